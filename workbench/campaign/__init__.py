@@ -1,0 +1,1 @@
+"""Experiments that drive a source, often in a loop with an analysis."""

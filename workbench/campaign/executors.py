@@ -1,0 +1,90 @@
+"""Spreads a campaign's jobs over threads, or over any executor, and stops them on Ctrl-C."""
+
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from workbench.campaign.sources import Columns, Job
+from workbench.errors import WorkbenchError, whole_number
+
+_JOB_SECONDS = 0.2
+_POLL_SECONDS = 0.1  # Windows delivers Ctrl-C only between waits
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def allowed_cores(cgroup: Path = _CGROUP) -> int:
+    """Return how many cores this process may use, given its affinity and its container's quota."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # no such file, or "max"
+            quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
+            if quota > 0:
+                cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+class Dispatcher:
+    """Runs jobs, sized to take a fraction of a second each, and keeps what they return."""
+
+    def __init__(self, workers: int | None, executor: Any) -> None:
+        self._workers = allowed_cores() if workers is None else whole_number("workers", workers)
+        if hasattr(executor, "get_executor"):  # a Dask client
+            if workers is None:
+                self._workers = max(1, sum(executor.nthreads().values()))
+            executor = executor.get_executor(pure=False)
+        elif executor is not None and not hasattr(executor, "submit"):
+            raise WorkbenchError(
+                f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}."
+            )
+        elif workers is None:
+            self._workers = getattr(executor, "_max_workers", self._workers)
+        self._executor: Executor | None = executor
+        self.finished: dict[int, Columns] = {}
+        """The columns of each job so far, by its first run."""
+
+    def run(
+        self, make_job: Callable[[range], Job], runs: range, multiple: int
+    ) -> Generator[range, None, None]:
+        """Do all the runs, in jobs of a `multiple` of them, and yield each job's as it ends."""
+        executor = self._executor or ThreadPoolExecutor(self._workers)
+        stop = None if self._executor else threading.Event()
+        pending: dict[Future[tuple[Columns, float]], range] = {}
+        size = multiple
+        try:
+            while runs or pending:
+                # The first job goes alone: it compiles the models, and meets the likeliest errors.
+                while runs and len(pending) < (2 * self._workers if self.finished else 1):
+                    share = multiple * math.ceil(len(runs) / self._workers / multiple)
+                    batch = runs[: min(size, share)]
+                    runs = runs[len(batch) :]
+                    pending[executor.submit(_timed, make_job(batch), stop)] = batch
+                for future in wait(pending, _POLL_SECONDS, FIRST_COMPLETED).done:
+                    columns, seconds = future.result()
+                    batch = pending.pop(future)
+                    self.finished[batch.start] = columns
+                    fitting = int(len(batch) * min(8, _JOB_SECONDS / max(seconds, 1e-6)))
+                    size = max(multiple, fitting - fitting % multiple)
+                    yield batch
+        finally:
+            if stop is not None:
+                stop.set()
+            for future in pending:
+                future.cancel()
+            for future in wait(pending, 3 * _POLL_SECONDS).done:
+                if not future.cancelled() and future.exception() is None:
+                    self.finished[pending[future].start] = future.result()[0]
+            if self._executor is None:
+                executor.shutdown(wait=False)
+
+
+def _timed(job: Job, stop: threading.Event | None) -> tuple[Columns, float]:
+    started = time.perf_counter()
+    return job(stop), time.perf_counter() - started

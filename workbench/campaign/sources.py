@@ -1,0 +1,79 @@
+"""What a campaign needs of a source of runs, and which source serves a program."""
+
+import dataclasses
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from workbench.catalog.kernels import is_kernel
+from workbench.catalog.platforms import PlatformLike, load_platform
+from workbench.catalog.tasks import Program, Task, load_task
+from workbench.errors import WorkbenchError
+
+Columns = dict[str, np.ndarray]
+Job = Callable[[threading.Event | None], Columns]
+"""Does its runs and returns their time and events, one value a run. It must pickle. Once the
+event is set it returns the runs that it has finished, or {}."""
+
+
+class Source(Protocol):
+    """A program on a platform."""
+
+    identity: dict[str, Any]  # the constant columns: program, platform, scenario, config, ...
+    events: tuple[str, ...]
+    counters: int
+    activations: int  # rows that share state, and so belong in one job
+    recorded_rows: int | None  # how many rows of recorded inputs it has
+    parallel: bool  # false if runs at the same time would disturb each other
+
+    def job(self, seed: int, runs: range, groups: Sequence[Sequence[str]]) -> Job:
+        """Draw the inputs of some runs. `groups` has the events to count in each of them."""
+
+
+def open_source(program: Program, **options: Any) -> Source:
+    """Build a program for its platform."""
+    if is_kernel(program):
+        platform = kernel_platform(options.pop("platform", None))
+        if platform.kind == "fpga":
+            from workbench.campaign.fpga import open_fpga_source
+
+            return open_fpga_source(program, platform, **options)
+        from workbench.campaign.gpu import open_gpu_source
+
+        return open_gpu_source(program, platform, **options)
+    task = open_task(program, **options)
+    corunners = [open_task(other) for other in task.corunners]
+    if task.platform == "host":
+        from workbench.host.source import HostSource
+
+        return HostSource(task, corunners)
+    from workbench.cpu.source import CpuSource
+
+    platform = load_platform(task.platform)
+    if platform.kind != "cpu":
+        raise WorkbenchError(f"{platform.name} runs OpenCL kernels. A C task needs a CPU: try pi3.")
+    return CpuSource(task, platform, corunners)
+
+
+def kernel_platform(platform: PlatformLike | None) -> Any:
+    """Return the platform for a kernel: the FPGA, unless another is named."""
+    loaded = None if platform == "host" else load_platform(platform or "fpga")
+    if loaded is None or loaded.kind == "cpu":
+        raise WorkbenchError("That platform runs C tasks. An OpenCL kernel needs fpga or gpu.")
+    return loaded
+
+
+def open_task(program: Program, **options: Any) -> Task:
+    """Return a C task, with its file of recorded inputs, if it has one, read into its inputs."""
+    task = load_task(program, **options)
+    if task.recorded is None:
+        return task
+    from workbench.readers.read import read_plain
+
+    try:
+        columns = dict(read_plain(task.recorded).items())
+    except WorkbenchError as error:
+        raise WorkbenchError(f"Recorded inputs: {error}") from None
+    return dataclasses.replace(task, inputs=columns | dict(task.inputs), recorded=None)

@@ -1,0 +1,1 @@
+"""What is known: platforms, events, bundled programs and kernels."""

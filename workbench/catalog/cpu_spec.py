@@ -1,0 +1,116 @@
+"""The settings of a CPU platform. `data/platforms/pi3.toml` explains each."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from workbench.catalog.events import Event
+from workbench.catalog.memory_spec import CacheSpec, DramSpec
+from workbench.catalog.schema import require_positive, require_power_of_two
+from workbench.errors import WorkbenchError
+
+
+@dataclass(frozen=True)
+class PipelineSpec:
+    """Issue rules, and the cycles from an instruction's issue to that of one that needs it."""
+
+    issue_width: Literal[1, 2]
+    alu_cycles: int
+    load_cycles: int
+    multiply_cycles: int
+    multiply_64_cycles: int
+    divide_cycles: int
+    divide_64_cycles: int
+    fp_cycles: int
+    fp_multiply_cycles: int
+    fp_fused_cycles: int
+    fp_divide_cycles: int
+    fp_divide_64_cycles: int
+    load_bytes_per_cycle: int
+    store_bytes_per_cycle: int
+    exception_cycles: int
+
+    def __post_init__(self) -> None:
+        require_positive(self, *(name for name in vars(self) if name != "exception_cycles"))
+
+
+@dataclass(frozen=True)
+class PredictorSpec:
+    """Prediction of conditional branches, indirect branches and returns."""
+
+    pattern_entries: int
+    history_bits: int
+    indirect_entries: int
+    return_entries: int
+    penalty_cycles: int
+
+    def __post_init__(self) -> None:
+        require_positive(self, "pattern_entries", "indirect_entries", "return_entries")
+        if self.history_bits > 30 or max(vars(self).values()) > 1 << 24:
+            raise WorkbenchError("history_bits must be at most 30, and each table at most 2^24.")
+
+
+@dataclass(frozen=True)
+class PagingSpec:
+    """Page placement and the two levels of TLB."""
+
+    page_bytes: int
+    placement: Literal["random", "identity"]
+    micro_entries: int  # 0: translation is free
+    main_entries: int
+    main_ways: int
+    main_cycles: int
+    walk_cycles: int
+
+    def __post_init__(self) -> None:
+        require_positive(self, "main_entries", "main_ways")
+        require_power_of_two(self, "page_bytes", "main_entries", "main_ways")
+        if self.main_ways > self.main_entries or self.page_bytes > 1 << 30:
+            raise WorkbenchError("main_ways must not exceed main_entries, nor page_bytes 2^30.")
+
+
+@dataclass(frozen=True)
+class PrefetcherSpec:
+    """The L1 data cache's stride prefetcher."""
+
+    streams: int  # 0 turns it off
+    trigger_misses: int
+    max_stride_lines: int
+    depth_lines: int
+
+
+@dataclass(frozen=True)
+class CpuPlatform:
+    """A cluster of in-order AArch64 cores that share an L2 cache, a bus and DRAM."""
+
+    kind: ClassVar[str] = "cpu"
+    events: ClassVar[dict[str, str]] = {event.name: event.meaning for event in Event}
+
+    name: str
+    description: str
+    clock_hz: int
+    cores: int
+    counters: int
+    store_buffer_lines: int
+    l2_port_cycles: int
+    bus_beat_bytes: int
+    pipeline: PipelineSpec
+    predictor: PredictorSpec
+    paging: PagingSpec
+    prefetcher: PrefetcherSpec
+    l1i: CacheSpec
+    l1d: CacheSpec
+    l2: CacheSpec
+    dram: DramSpec
+
+    def __post_init__(self) -> None:
+        require_positive(self, "clock_hz", "cores", "counters", "store_buffer_lines")
+        require_power_of_two(self, "bus_beat_bytes")
+        line_bytes = self.l2.line_bytes
+        if not self.l1i.line_bytes == self.l1d.line_bytes == line_bytes:
+            raise WorkbenchError("l1i, l1d and l2 must have the same line_bytes. Change all three.")
+        if not max(16, self.bus_beat_bytes) <= line_bytes <= self.paging.page_bytes:
+            raise WorkbenchError(
+                "line_bytes must be at least 16 and a bus beat, and at most a page."
+            )
+        if self.cores > 7:
+            raise WorkbenchError("cores must be at most 7.")

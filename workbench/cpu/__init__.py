@@ -1,0 +1,1 @@
+"""The simulated CPU: emulation, Cortex-A53 timing and co-runners."""

@@ -1,0 +1,28 @@
+"""What a pipeline asks of memory: the stream that joins the two halves of the timing model.
+
+A miss freezes an in-order pipeline whole, so it shifts all that follows and reorders nothing. The
+pipeline can therefore be timed once for an input, as if every access hit, and its requests be
+replayed under any number of states of the caches, the DRAM and the other cores.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+CYCLES = 0x11
+"""The place of cycles in a row of event counts: Arm's number for CPU_CYCLES."""
+
+
+class Access(IntEnum):
+    LOAD = 0
+    STORE = 1
+    FETCH = 2
+    PREFETCH = 3
+    DEVICE = 4  # `address` holds the latency
+    NONE = 5  # only lets the time pass
+
+
+REQUEST = np.dtype(
+    [("gap_cycles", "u4"), ("address", "u4"), ("instruction", "u4"), ("access", "u4")]
+)
+"""`gap_cycles` is the pipeline's own time since the request before."""

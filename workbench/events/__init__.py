@@ -1,0 +1,1 @@
+"""Which few events explain the time: selection and regression."""

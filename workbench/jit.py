@@ -1,0 +1,80 @@
+"""numba decorators with the options that every model shares."""
+
+import functools
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Record = Any
+"""One element of a structured array. numba passes it by pointer, so it holds mutable state."""
+
+# Casts for compiled code. An unsigned index spares numba's test for a negative one.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], int], np.uint64)
+
+_ROOT = Path(__file__).resolve().parent
+_IMPORT = re.compile(r"^from workbench\.?([\w.]*) import (\w+)?", re.MULTILINE)
+
+
+def jit(function: Function) -> Function:
+    """Compile a model's function: cached, free of the GIL, and unable to allocate.
+
+    Without allocation numba needs no reference counts, which would cost more than the models do.
+    """
+    return _compile(function, _nrt=False)
+
+
+def inline(function: Function) -> Function:
+    """As `jit`, for a small function on a hot path."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def jit_allocating(function: Function) -> Function:
+    """As `jit`, for a function that makes arrays."""
+    return _compile(function)
+
+
+def callback(signature: Any) -> Callable[[Any], Any]:
+    """Compile a function that C code can call, at its `.address`."""
+    return lambda function: numba.cfunc(signature, cache=True, error_model="numpy", _nrt=False)(
+        _stamped(function)
+    )
+
+
+def record(dtype: np.dtype, **values: Any) -> Record:
+    """Return one zeroed record with the given fields set."""
+    made = np.zeros(1, dtype)[0]
+    for name, value in values.items():
+        made[name] = value
+    return made
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+    return cast(Function, compiler(_stamped(function)))
+
+
+def _stamped(function: Function) -> Function:
+    # numba's cache notices a change to a function's own file but not to the files that it calls
+    # into, and would go on running the old model. The name is part of the cache's key.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).resolve())
+    return function
+
+
+@functools.cache
+def _digest(path: Path) -> str:
+    """Hash a module together with the compiled modules and the event numbers that it imports."""
+    text = path.read_text(encoding="utf-8")
+    digest = hashlib.sha256(text.encode())
+    for module, first_name in _IMPORT.findall(text):
+        folder = _ROOT.joinpath(*module.split("."))
+        imported = folder / f"{first_name}.py" if folder.is_dir() else folder.with_suffix(".py")
+        if imported.is_file() and re.search(r"workbench\.jit|IntEnum", imported.read_text("utf-8")):
+            digest.update(_digest(imported).encode() if imported != path else b"")
+    return digest.hexdigest()[:8]

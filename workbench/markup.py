@@ -1,0 +1,52 @@
+"""Small pieces of HTML. Every argument is escaped, so that users' text stays text.
+
+Colours are inherited or translucent, so that the pieces suit light and dark themes alike.
+"""
+
+from html import escape
+
+import pandas as pd
+
+_TONES = {"good": "#009e73", "warning": "#e69f00", "bad": "#d55e00", "plain": "#0072b2"}
+
+
+def answer(headline: str, *details: str, tone: str = "plain") -> str:
+    """Return a box that opens with the answer. `tone` is good, warning, bad or plain."""
+    colour = _TONES[tone]
+    body = "".join(f'<p style="margin:.4em 0 0">{escape(text)}</p>' for text in details if text)
+    return (
+        f'<div style="border-left:4px solid {colour};background:{colour}14;padding:.7em 1em;'
+        f'margin:.4em 0"><strong style="font-size:1.1em">{escape(headline)}</strong>{body}</div>'
+    )
+
+
+def table(frame: pd.DataFrame) -> str:
+    """Return a table without its index, with numbers made readable and text left whole."""
+    sides = ["right" if pd.api.types.is_numeric_dtype(kind) else "left" for kind in frame.dtypes]
+
+    def row(tag: str, cells: tuple[object, ...]) -> str:
+        return "".join(
+            f'<{tag} style="text-align:{side}">{escape(number(cell))}</{tag}>'
+            for side, cell in zip(sides, cells, strict=True)
+        )
+
+    body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in frame.itertuples(index=False))
+    return (
+        '<table style="margin:.5em 0;table-layout:auto">'
+        f"<thead><tr>{row('th', tuple(frame.columns))}</tr></thead><tbody>{body}</tbody></table>"
+    )
+
+
+def number(value: object) -> str:
+    """Return a value as a person would write it in a table.
+
+    >>> number(1234567.8), number(0.012345), number(None)
+    ('1,234,568', '0.01235', '')
+    """
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if pd.api.types.is_integer(value):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    return str(value)

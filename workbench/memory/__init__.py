@@ -1,0 +1,1 @@
+"""Cache, paging and DRAM models, shared by every platform."""

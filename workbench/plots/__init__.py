@@ -1,0 +1,1 @@
+"""Pictures and HTML of results. They do no arithmetic of their own."""

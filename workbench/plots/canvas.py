@@ -1,0 +1,51 @@
+"""What every plot shares: its axes, its colours, and its way into a page."""
+
+import io
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = PALETTE = (
+    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9",
+)  # fmt: skip
+GREY = "#666666"
+_SIZE_INCHES = (7.5, 4.0)
+
+
+def axes(ax: Axes | None, *, size_inches: tuple[float, float] = _SIZE_INCHES) -> Axes:
+    """Return the caller's axes, or new ones from pyplot, which a notebook shows by itself."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=size_inches, layout="constrained")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25, linewidth=0.6)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def detached_axes(size_inches: tuple[float, float] = _SIZE_INCHES) -> Axes:
+    """Return axes that pyplot does not know of, so that a widget's figures do not pile up."""
+    return Figure(figsize=size_inches, layout="constrained").subplots()
+
+
+def png(ax: Axes) -> bytes:
+    """Return the figure that the axes are in."""
+    buffer = io.BytesIO()
+    figure: Any = ax.figure
+    figure.savefig(buffer, format="png", dpi=100, facecolor="white")
+    return buffer.getvalue()
+
+
+def plain(text: object) -> str:
+    """Return a user's text so that matplotlib does not read it as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def readable(axis: Any) -> None:
+    """Write an axis's numbers out in full, with no offset or exponent at its end."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+    axis.get_major_locator().set_params(nbins=6)

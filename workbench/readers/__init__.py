@@ -1,0 +1,1 @@
+"""Files of measurements, read into the runs table."""

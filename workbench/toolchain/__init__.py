@@ -1,0 +1,1 @@
+"""From source text to something that a platform can run."""

@@ -1,0 +1,1 @@
+"""How long a task can take: tails, checks and the verdict."""

@@ -1,0 +1,1 @@
+"""Interactive shells over the public functions."""
