@@ -1,5 +1,6 @@
 """The runs table: its reserved columns, and how analyses find their way round any DataFrame."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,11 +14,30 @@ from workbench.files import PathLike, atomic
 FloatArray = npt.NDArray[np.float64]
 IntArray = npt.NDArray[np.int64]
 
-IDENTITY = ("program", "platform", "scenario", "config")
+TABLE_FORMAT = 1
+FORMAT_KEY = "workbench_format"
+"""The key in a Parquet file's metadata, or a CSV file's column. Without it the format is 1."""
+
+IDENTITY = ("program", "platform", "scenario", "config", "segment")
 """Runs that differ in one of these are unlike, and are never pooled in silence."""
-BOOKKEEPING = ("simulated", "clock_hz", "run", "activation", "seed", "group")
+FLAGS = ("simulated", "summary", "unordered", "censored", "failed")
+"""Booleans. A `summary` row is not a single run, `unordered` rows come from a histogram, and a
+`censored` time is only known to be no longer than the one given."""
+BOOKKEEPING = (
+    *FLAGS,
+    *("clock_hz", "run", "activation", "seed", "group", "launch", "iteration", "interval"),
+    *("file", "exit_code", "governor", "frequency_hz"),
+)
 TIMES = ("cycles", "seconds")
 RESERVED = (*IDENTITY, *BOOKKEEPING, *TIMES)
+SINGLE_RUNS = (
+    "For single runs, loop over perf stat --append without -r or -I (or use -r N --table), "
+    "or run hyperfine with --export-json, or cyclictest with -v."
+)
+
+_FORMULA = r"'*[=+\-@#\t\r]"
+_BRACKETS = re.compile(r"\s*[(\[].*")
+_FEWEST_FOR_A_CLOCK = 10
 
 
 def require_table(table: object) -> pd.DataFrame:
@@ -55,19 +75,48 @@ def time_column(table: pd.DataFrame, time: str | None = None) -> str:
     """Return the column that holds execution time: the one named, or the only likely one."""
     numeric = numeric_columns(table)
     if time is not None:
-        if not pd.api.types.is_numeric_dtype(table[require_column(table, time)]):
-            raise WorkbenchError(f"Column '{time}' does not hold numbers. {suggest(None, numeric)}")
-        return time
-    for likely in (*TIMES, "cpu_cycles", "time"):
+        name = require_column(table, _as_read(table, time))
+        if not pd.api.types.is_numeric_dtype(table[name]):
+            raise WorkbenchError(f"Column '{name}' does not hold numbers. {suggest(None, numeric)}")
+        return name
+    # A counter that the machine lacks leaves an empty column.
+    numeric = [name for name in numeric if table[name].notna().any()]
+    for likely in (*TIMES, "cpu_cycles"):
         for name in numeric:
             if str(name).lower() == likely:
                 return name
-    if len(numeric) == 1:
-        return numeric[0]
+    named = [name for name in numeric if _BRACKETS.sub("", str(name)).lower() == "time"]
+    for found in (numeric, [name for name in named if not is_clock(table[name])]):
+        if len(found) == 1:
+            return found[0]
     raise WorkbenchError(
         "Cannot tell which column is the execution time. Name it with time= (--time). "
         + suggest("time", numeric)
     )
+
+
+def _as_read(table: pd.DataFrame, time: str) -> str:
+    """Return the name that `wb.read` gave to a file's column, since users know only the file's."""
+    spellings = {str(name).lower(): name for name in table.columns}
+    stem = _BRACKETS.sub("", str(time)).lower()
+    for spelt in (str(time).lower(), f"{stem}_seconds"):
+        if time not in table.columns and spelt in spellings:
+            return spellings[spelt]
+    return time
+
+
+def is_clock(column: pd.Series) -> bool:
+    """Say whether a column only ever rises, as a time of day does and a duration does not."""
+    return len(column) >= _FEWEST_FOR_A_CLOCK and bool(
+        column.is_monotonic_increasing and column.is_unique
+    )
+
+
+def flagged(table: pd.DataFrame, flag: str) -> npt.NDArray[np.bool_]:
+    """Return which rows have one of the `FLAGS` set. A table without the column has none."""
+    if flag not in table.columns:
+        return np.zeros(len(table), bool)
+    return table[flag].eq(True).fillna(False).to_numpy(bool)
 
 
 def split_unlike(
@@ -90,16 +139,53 @@ def split_unlike(
 
 def is_simulated(table: pd.DataFrame) -> bool:
     """Say whether any run comes from a model and not from hardware."""
-    return "simulated" in table.columns and bool(table["simulated"].eq(True).any())
+    return bool(flagged(table, "simulated").any())
 
 
 def save_table(table: pd.DataFrame, path: PathLike) -> None:
     """Write the table atomically, as CSV or Parquet according to the file's suffix."""
     with atomic(require_table_path(path)) as scratch:
         if scratch.suffix.lower() == ".parquet":
-            table.to_parquet(scratch, index=False)
+            _save_parquet(table, scratch)
         else:
-            table.to_csv(scratch, index=False)
+            defuse(table).to_csv(scratch, index=False, lineterminator="\n")
+
+
+def _save_parquet(table: pd.DataFrame, path: Path) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    stored = pa.Table.from_pandas(table, preserve_index=False)
+    version = {FORMAT_KEY.encode(): str(TABLE_FORMAT).encode()}
+    parquet.write_table(stored.replace_schema_metadata(stored.schema.metadata | version), path)
+
+
+def defuse(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run, or a reader take for a comment.
+
+    >>> defuse(pd.DataFrame({"program": ["=1+1"], "cycles": [5]})).to_dict("list")
+    {'program': ["'=1+1"], 'cycles': [5]}
+    """
+    return _rewrite_text(table, re.compile(f"^(?={_FORMULA})"), "'")
+
+
+def undo_defuse(table: pd.DataFrame) -> pd.DataFrame:
+    """Take away the apostrophes that `defuse` added."""
+    return _rewrite_text(table, re.compile(f"^'(?={_FORMULA})"), "")
+
+
+def _rewrite_text(table: pd.DataFrame, pattern: re.Pattern[str], replacement: str) -> pd.DataFrame:
+    def rewrite(text: object) -> object:
+        return pattern.sub(replacement, text) if isinstance(text, str) else text
+
+    table = table.rename(columns=rewrite)
+    for place, kind in enumerate(table.dtypes):
+        if kind.kind == "O":
+            column = table.iloc[:, place]
+            cells = column if kind == np.dtype(object) else column.unique()
+            if any(isinstance(cell, str) and pattern.match(cell) for cell in cells):
+                table.isetitem(place, column.map(rewrite))
+    return table
 
 
 def require_table_path(path: PathLike) -> Path:

@@ -19,7 +19,7 @@ def read(path: PathLike) -> pd.DataFrame:
     >>> read("board.csv")["BR_MIS_PRED"].tolist()
     [7, <NA>]
     """
-    table = read_plain(path)
+    table = read_plain(path[0] if isinstance(path, list) else path)
     for name in numeric_columns(table):
         counts = table[name].dropna()
         if name not in RESERVED and (counts % 1 == 0).all() and (counts.abs() < 2**53).all():
