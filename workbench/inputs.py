@@ -66,7 +66,7 @@ class Range:
             raise WorkbenchError(f"{self} is sorted, so first must not exceed last.")
         if self.size is not None:
             object.__setattr__(self, "size", whole_number("A Range's size", self.size))
-            _require_room(self, self.size)
+        _require_room(self, self.size or 0)
 
     def __repr__(self) -> str:
         options = {name: getattr(self, name) for name in ("size", "order", "first", "last")}

@@ -1,0 +1,1 @@
+"""Generates, saves and replays tests that expose poor memory performance in GPU kernels."""
