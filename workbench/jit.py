@@ -35,6 +35,19 @@ def inline(function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def inner(function: Function) -> Function:
+    """As `jit`, for a function that only compiled code calls.
+
+    Unpacking a large state from Python takes numba longer to compile than most functions do.
+    """
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def inner_inline(function: Function) -> Function:
+    """As `inline`, for a function that only compiled code calls."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
 def jit_allocating(function: Function) -> Function:
     """As `jit`, for a function that makes arrays."""
     return _compile(function)
@@ -56,7 +69,11 @@ def record(dtype: np.dtype, **values: Any) -> Record:
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    compiler = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
+    # An inner function is cached as part of its callers.
+    cache = "no_cpython_wrapper" not in options
+    compiler = numba.njit(
+        cache=cache, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
     return cast(Function, compiler(_stamped(function)))
 
 

@@ -1,15 +1,16 @@
-/* The product of two square matrices, by the textbook's three loops. Together they overflow L1. */
+/* A few rows times a square matrix, by the textbook's three loops. Walking down the columns of
+ * `right` uses only a few sets of L1, so most of its loads go to L2. */
 #include <stdint.h>
 
-#define N 48
+#define ROWS 4
+#define N 64
 
-int64_t left[N][N], right[N][N], product[N][N];
+int64_t left[ROWS][N], right[N][N], product[ROWS][N];
 
 void matmul(void) {
-    for (int row = 0; row < N; row++) {
+    for (int row = 0; row < ROWS; row++) {
         for (int column = 0; column < N; column++) {
             int64_t sum = 0;
-#pragma clang loop unroll(disable)
             for (int k = 0; k < N; k++) sum += left[row][k] * right[k][column];
             product[row][column] = sum;
         }

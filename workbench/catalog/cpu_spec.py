@@ -19,7 +19,6 @@ class PipelineSpec:
     multiply_cycles: int
     multiply_64_cycles: int
     divide_cycles: int
-    divide_64_cycles: int
     fp_cycles: int
     fp_multiply_cycles: int
     fp_fused_cycles: int

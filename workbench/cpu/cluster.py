@@ -10,7 +10,7 @@ from workbench.catalog.events import EVENT_SLOTS, Event
 from workbench.cpu.hierarchy import Hierarchy, make_hierarchy, reset_hierarchy, serve
 from workbench.cpu.mmu import KERNEL_SPACE
 from workbench.cpu.requests import CYCLES, REQUEST
-from workbench.jit import Record, inline, jit, record, signed, unsigned
+from workbench.jit import Record, inner_inline, jit, record, signed, unsigned
 from workbench.memory.random import seed_word
 
 _NEVER = 1 << 62
@@ -20,7 +20,7 @@ _STATE = np.dtype(
     [
         (name, "i8")
         for name in (
-            *("cycle", "due_cycle", "lead_in_cycles"),
+            *("cycle", "corunner", "corunner_cycle", "lead_in_cycles"),
             *("tick_cycle", "period_cycles", "exception_cycles", "handler_end"),
         )
     ]
@@ -75,71 +75,87 @@ def reset_cluster(cluster: Cluster, seed: int) -> None:
             other["end"] - other["first"]
         )
         other["due_cycle"] = 0
-    state["cycle"], state["due_cycle"] = state["lead_in_cycles"], 0
+    state["cycle"], state["corunner"] = state["lead_in_cycles"], 0
+    state["corunner_cycle"] = 0 if len(cluster.corunners) else _NEVER
     phase = seed_word(seed, 400) << 32 | seed_word(seed, 401)
     state["tick_cycle"] = state["cycle"] + 1 + phase % period if period else _NEVER
 
 
-@jit
 def replay(cluster: Cluster, requests: np.ndarray, counts: np.ndarray, stride: int) -> int:
     """Serve the task's requests, and return the cycles that passed. See `pipeline` for `stride`."""
-    state = cluster.state
-    cycle = started = state.cycle
-    for request in requests:
-        row = counts[unsigned(signed(request.instruction) * stride)]
-        asked = cycle = cycle + signed(request.gap_cycles)
-        if cycle >= state.due_cycle:
-            cycle = _attend(cluster, cycle, row)
-        cycle = serve(cluster.hierarchy, 0, 0, request, cycle, row)
-        if stride:
-            row[CYCLES] += cycle - asked
-    state.cycle = cycle
-    return cycle - started
+    started = int(cluster.state["cycle"])
+    _replay(*cluster, requests, counts, stride)
+    return int(cluster.state["cycle"]) - started
 
 
 @jit
-def _attend(cluster: Cluster, cycle: int, row: np.ndarray) -> int:
-    """Let all else that is due by `cycle` happen. Return `cycle`, put back by any interrupts."""
-    state = cluster.state
-    while state.tick_cycle <= cycle:
-        finished = _interrupt(cluster, state.tick_cycle, row)
-        cycle += finished - state.tick_cycle
-        # Ticks that fall inside the handler are lost, so the task always makes progress.
-        missed = (finished - state.tick_cycle) // state.period_cycles
-        state.tick_cycle += (missed + 1) * state.period_cycles
-    state.due_cycle = min(state.tick_cycle, _run_corunners(cluster, cycle))
-    return cycle
+def _replay(
+    hierarchy: Hierarchy,
+    background: np.ndarray,
+    corunners: np.ndarray,
+    handler_counts: np.ndarray,
+    unread_counts: np.ndarray,
+    state: Record,
+    requests: np.ndarray,
+    counts: np.ndarray,
+    stride: int,
+) -> None:
+    """Serve whichever request is due first: a co-runner's, the handler's or the task's."""
+    cycle, place = state.cycle, 0
+    handler_place, resume_gap = -1, 0  # where the handler has got to, if it is running
+    while place < len(requests):
+        request = requests[unsigned(place)]
+        row = counts[unsigned(signed(request.instruction) * stride)]
+        gap, core, space = signed(request.gap_cycles) - resume_gap, 0, 0
+        if handler_place >= 0:
+            request, space = background[handler_place], KERNEL_SPACE
+            gap = signed(request.gap_cycles) + state.exception_cycles * (handler_place == 0)
+        elif state.tick_cycle <= cycle + gap:
+            before_tick = max(0, state.tick_cycle - cycle)
+            cycle, resume_gap, handler_place = cycle + before_tick, resume_gap + before_tick, 0
+            _count_interrupt(handler_counts, row)
+            continue
+        asked = cycle + gap
+        if state.corunner_cycle <= asked:
+            core = space = state.corunner + 1
+            request, row = background[corunners[state.corunner].next], unread_counts
+            asked = state.corunner_cycle
+        done = serve(hierarchy, core, space, request, asked, row)
+        if core:
+            _advance_corunner(state, corunners, background, done)
+        elif handler_place < 0:
+            if stride:
+                row[CYCLES] += done - asked
+            cycle, place, resume_gap = done, place + 1, 0
+        else:
+            handler_place += 1
+            if handler_place == state.handler_end:
+                handler_place, done = -1, done + state.exception_cycles
+                # Ticks that fell inside the handler are lost, so the task always makes progress.
+                missed = (done - state.tick_cycle) // state.period_cycles
+                state.tick_cycle += (missed + 1) * state.period_cycles
+            row[CYCLES] += (done - cycle) * stride
+            cycle = done
+    state.cycle = cycle
 
 
-@inline
-def _interrupt(cluster: Cluster, cycle: int, row: np.ndarray) -> int:
-    state = cluster.state
+@inner_inline
+def _count_interrupt(handler_counts: np.ndarray, row: np.ndarray) -> None:
     for event in range(EVENT_SLOTS):
-        row[event] += cluster.handler_counts[event]
+        row[event] += handler_counts[event]
     row[Event.EXC_IRQ.value] += 1
     row[Event.EXC_TAKEN.value] += 1
     row[Event.EXC_RETURN.value] += 1
-    cycle += state.exception_cycles
-    for request in cluster.background[: state.handler_end]:
-        cycle += signed(request.gap_cycles)
-        if len(cluster.corunners):
-            _run_corunners(cluster, cycle)
-        cycle = serve(cluster.hierarchy, 0, KERNEL_SPACE, request, cycle, row)
-    return cycle + state.exception_cycles
 
 
-@jit
-def _run_corunners(cluster: Cluster, until_cycle: int) -> int:
-    """Serve the other cores' requests, earliest first. Return when the next is due."""
-    while True:
-        core, due = 0, _NEVER
-        for number in range(len(cluster.corunners)):
-            if cluster.corunners[number].due_cycle < due:
-                core, due = number + 1, cluster.corunners[number].due_cycle
-        if due > until_cycle:
-            return due
-        other = cluster.corunners[core - 1]
-        request = cluster.background[other.next]
-        done = serve(cluster.hierarchy, core, core, request, due, cluster.unread_counts)
-        other.next = other.next + 1 if other.next + 1 < other.end else other.first
-        other.due_cycle = done + signed(cluster.background[other.next].gap_cycles)
+@inner_inline
+def _advance_corunner(
+    state: Record, corunners: np.ndarray, background: np.ndarray, done: int
+) -> None:
+    """Move the co-runner that was just served to its next request, and find whose turn it is."""
+    other = corunners[state.corunner]
+    other.next = other.next + 1 if other.next + 1 < other.end else other.first
+    other.due_cycle = state.corunner_cycle = done + signed(background[other.next].gap_cycles)
+    for number in range(len(corunners)):
+        if corunners[number].due_cycle < state.corunner_cycle:
+            state.corunner, state.corunner_cycle = number, corunners[number].due_cycle

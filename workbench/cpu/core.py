@@ -29,7 +29,7 @@ class Core:
     """The part of a run that depends on the inputs alone, and not on the state of memory."""
 
     def __init__(self, workload: Workload, platform: CpuPlatform, *, merge: bool = True) -> None:
-        self.emulator = emulator = Emulator(workload, platform.pipeline)
+        self.emulator = emulator = Emulator(workload, platform)
         self._pipeline = make_pipeline(platform, emulator.text_start, emulator.devices, merge=merge)
         self._requests = np.zeros(most_requests(platform, CHUNK_STEPS), REQUEST)
         self._return_instruction = (RETURN_ADDRESS - emulator.text_start) // 4

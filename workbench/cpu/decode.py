@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import capstone
 from unicorn import arm64_const
 
-from workbench.catalog.cpu_spec import PipelineSpec
+from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.catalog.events import Event
 from workbench.cpu import uops
 from workbench.cpu.uops import Extend, Kind, Unit
@@ -55,10 +55,10 @@ class _Draft:
 
 
 class Decoder:
-    """Fills in uops for one pipeline."""
+    """Fills in uops for one platform."""
 
-    def __init__(self, spec: PipelineSpec) -> None:
-        self._spec = spec
+    def __init__(self, platform: CpuPlatform) -> None:
+        self._spec, self._line_bytes = platform.pipeline, platform.l1i.line_bytes
         self._capstone = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
 
     def decode(self, uop: Record, word: bytes, address: int) -> None:
@@ -66,9 +66,10 @@ class Decoder:
         undefined = (address, 4, "udf", "")
         _, _, name, operands = next(self._capstone.disasm_lite(word, address), undefined)
         draft = _Draft()
+        uop["fetch_line"] = address // self._line_bytes
         uop["kind"], uop["stall_event"] = Kind.COMPUTE, Event.STALL_INTERLOCK_OTHER
         if name == "svc":
-            uop["kind"], uop["alone"] = Kind.SYSTEM_CALL, True
+            uop["kind"], uop["unit"] = Kind.SYSTEM_CALL, Unit.ALL
         elif name in _BRANCHES or re.match(r"b\.|[ct]bn?z", name):
             self._branch(uop, draft, name, operands)
         elif name == "dc" and operands.startswith("zva"):
@@ -130,7 +131,7 @@ class Decoder:
 
     def _compute(self, uop: Record, draft: _Draft, name: str, operands: str) -> None:
         registers = _REGISTER.findall(operands)
-        uop["alone"] = name in _BARRIERS
+        uop["unit"] = Unit.ALL if name in _BARRIERS else Unit.NONE
         has_result = bool(registers) and name not in _BARRIERS - {"mrs"}
         written = registers[:1] if has_result and not _ONLY_FLAGS.fullmatch(name) else []
         read = registers[len(written) :]
@@ -153,7 +154,7 @@ class Decoder:
         """Return the latency in half cycles."""
         spec, wide = self._spec, operands.startswith("x")
         if name in ("sdiv", "udiv"):
-            cycles = spec.divide_64_cycles if wide else spec.divide_cycles
+            cycles = spec.divide_cycles
             draft.sources.append(("divider", 0))
             draft.results.append(("divider", 2 * cycles))
             return 2 * cycles
@@ -163,7 +164,7 @@ class Decoder:
                 spec.multiply_64_cycles if wide and ", w" not in operands else spec.multiply_cycles
             )
             if len(draft.sources) == 3:  # the addend is needed only in the last cycle
-                draft.sources[2] = (draft.sources[2][0], -2 * min(cycles - 1, 60))
+                draft.sources[2] = _late(draft.sources[2], cycles - 1)
             return 2 * cycles + 1
         if name in ("cmp", "cmn", "subs", "ccmp"):
             left, _, right = operands.split(", ", int(name == "subs"))[-1].partition(", ")
@@ -185,11 +186,18 @@ class Decoder:
             draft.results.append(("fp_divider", 2 * max(1, cycles - 4)))
             return cycles
         if _FP_FUSED.fullmatch(name):
+            if len(draft.sources) == 3:
+                draft.sources[2] = _late(draft.sources[2], spec.fp_fused_cycles - spec.fp_cycles)
             return spec.fp_fused_cycles
         if _FP_MULTIPLIES.fullmatch(name):
             return spec.fp_multiply_cycles
         uop["unit"] = Unit.FP_ADD
         return spec.fp_cycles
+
+
+def _late(source: tuple[str, int], cycles: int) -> tuple[str, int]:
+    """Return a source that is not needed until some cycles after issue."""
+    return source[0], -2 * min(max(0, cycles), 60)
 
 
 def _compare(uop: Record, left: str, right: str, negated: bool = False) -> None:

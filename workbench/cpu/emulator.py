@@ -7,7 +7,7 @@ import numpy as np
 import unicorn
 from unicorn import arm64_const as arm
 
-from workbench.catalog.cpu_spec import PipelineSpec
+from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.cpu import abi, faults, native
 from workbench.cpu.address_space import RETURN_ADDRESS, AddressSpace, Snapshot
 from workbench.cpu.decode import Decoder
@@ -29,7 +29,7 @@ class Stopped(Exception):
 class Emulator:
     """One task in one Unicorn engine. It knows what ran, and nothing of how long that took."""
 
-    def __init__(self, workload: Workload, pipeline: PipelineSpec) -> None:
+    def __init__(self, workload: Workload, platform: CpuPlatform) -> None:
         self.workload = workload
         self.stop: threading.Event | None = None
         self.output = bytearray()
@@ -43,7 +43,7 @@ class Emulator:
         self.uops = np.zeros((text_end - self.text_start + 3) // 4, UOP)
         self.decoded = np.zeros(0, np.int64)
         self.devices = np.zeros(len(workload.devices), DEVICE)
-        self._decoder = Decoder(pipeline)
+        self._decoder = Decoder(platform)
         self._steps = np.zeros(CHUNK_STEPS + 1, STEP)
         self._scripts: Values = {}
         self._slots = {

@@ -20,7 +20,7 @@ from workbench.cpu.mmu import (
 from workbench.cpu.prefetcher import STREAM, train
 from workbench.cpu.requests import Access
 from workbench.cpu.uncore import Uncore, make_uncore, read_line, reset_uncore, write_line
-from workbench.jit import Record, inline, jit, record, signed
+from workbench.jit import Record, inner, inner_inline, record, signed
 from workbench.memory.cache import MISS, Cache, install, lookup, make_cache, reset_cache, victim
 from workbench.memory.random import seed_word
 
@@ -68,16 +68,19 @@ def reset_hierarchy(hierarchy: Hierarchy, seed: int) -> None:
     reset_uncore(hierarchy.uncore, seed)
 
 
-@inline
+@inner_inline
 def serve(
     hierarchy: Hierarchy, core: int, space: int, request: Record, cycle: int, row: np.ndarray
 ) -> int:
     """Return the cycle at which the pipeline can go on, after a request made at `cycle`."""
     address = space << SPACE_SHIFT | signed(request.address)
     if request.access <= Access.STORE:
-        return _load_or_store(hierarchy, core, address, request.access == Access.STORE, cycle, row)
+        _, data, mmu, uncore = hierarchy
+        return _load_or_store(
+            data, mmu, uncore, core, address, request.access == Access.STORE, cycle, row
+        )
     if request.access == Access.FETCH:
-        return _fetch(hierarchy, core, address, cycle, row)
+        return _fetch(hierarchy.l1i, hierarchy.mmu, hierarchy.uncore, core, address, cycle, row)
     if request.access == Access.PREFETCH:
         line = physical_line(hierarchy.mmu.state, address)
         _prefetch(hierarchy.data.l1d, hierarchy.uncore, core, line, cycle, row)
@@ -89,11 +92,12 @@ def serve(
     return cycle
 
 
-@inline
-def _fetch(hierarchy: Hierarchy, core: int, address: int, cycle: int, row: np.ndarray) -> int:
-    l1i, _, mmu, uncore = hierarchy
-    if not micro_hit(mmu, core, INSTRUCTIONS, address):
-        translated = refill_micro(mmu, uncore, core, INSTRUCTIONS, address, cycle, row)
+@inner
+def _fetch(
+    l1i: Cache, mmu: Mmu, uncore: Uncore, core: int, address: int, cycle: int, row: np.ndarray
+) -> int:
+    if not micro_hit(mmu, core, signed(INSTRUCTIONS), address):
+        translated = refill_micro(mmu, uncore, core, signed(INSTRUCTIONS), address, cycle, row)
         row[Event.L1I_TLB_REFILL.value] += 1
         row[Event.STALL_ITLB_MISS.value] += translated - cycle
         cycle = translated
@@ -107,15 +111,21 @@ def _fetch(hierarchy: Hierarchy, core: int, address: int, cycle: int, row: np.nd
     return arrival
 
 
-@inline
+@inner_inline
 def _load_or_store(
-    hierarchy: Hierarchy, core: int, address: int, storing: bool, asked: int, row: np.ndarray
+    data: DataSide,
+    mmu: Mmu,
+    uncore: Uncore,
+    core: int,
+    address: int,
+    storing: bool,
+    asked: int,
+    row: np.ndarray,
 ) -> int:
-    _, data, mmu, uncore = hierarchy
     cycle = asked
-    if not micro_hit(mmu, core, DATA, address):
+    if not micro_hit(mmu, core, signed(DATA), address):
         row[Event.L1D_TLB_REFILL.value] += 1
-        cycle = refill_micro(mmu, uncore, core, DATA, address, cycle, row)
+        cycle = refill_micro(mmu, uncore, core, signed(DATA), address, cycle, row)
     line = physical_line(mmu.state, address)
     slot = lookup(data.l1d, core, line)
     if slot == MISS or data.l1d.slots[slot].prefetched:
@@ -129,7 +139,7 @@ def _load_or_store(
     return cycle
 
 
-@jit
+@inner
 def _first_use(
     data: DataSide,
     uncore: Uncore,
@@ -167,7 +177,7 @@ def _first_use(
     return arrival
 
 
-@inline
+@inner_inline
 def _first_free(done_cycles: np.ndarray) -> int:
     first = 0
     for entry in range(1, len(done_cycles)):
@@ -176,7 +186,7 @@ def _first_free(done_cycles: np.ndarray) -> int:
     return first
 
 
-@inline
+@inner
 def _prefetch(
     l1d: Cache, uncore: Uncore, core: int, line: int, cycle: int, row: np.ndarray
 ) -> None:
@@ -185,7 +195,7 @@ def _prefetch(
         l1d.slots[_refill(l1d, uncore, core, line, cycle, row)].prefetched = True
 
 
-@inline
+@inner_inline
 def _refill(l1d: Cache, uncore: Uncore, core: int, line: int, cycle: int, row: np.ndarray) -> int:
     arrival = read_line(uncore, line, cycle, row)
     slot = victim(l1d, core, line)

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.cpu.uncore import Uncore, read_line
-from workbench.jit import Record, inline, jit, record
+from workbench.jit import Record, inner, inner_inline, record
 from workbench.memory.cache import MISS, Cache, install, lookup, make_cache, reset_cache, victim
 from workbench.memory.random import scatter, seed_word
 
@@ -63,7 +63,7 @@ def reset_mmu(mmu: Mmu, seed: int) -> None:
     mmu.state["key"] = seed_word(seed, 200)
 
 
-@inline
+@inner_inline
 def physical_line(state: Record, address: int) -> int:
     """Return the physical line of an address that includes its space."""
     if state.scattered:
@@ -73,7 +73,7 @@ def physical_line(state: Record, address: int) -> int:
     return address >> state.line_shift
 
 
-@inline
+@inner_inline
 def micro_hit(mmu: Mmu, core: int, side: int, address: int) -> bool:
     state = mmu.state
     return (
@@ -81,7 +81,7 @@ def micro_hit(mmu: Mmu, core: int, side: int, address: int) -> bool:
     )
 
 
-@jit
+@inner
 def refill_micro(
     mmu: Mmu, uncore: Uncore, core: int, side: int, address: int, cycle: int, row: np.ndarray
 ) -> int:

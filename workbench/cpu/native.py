@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from unicorn.unicorn_py3.unicorn import uclib
 
 from workbench.cpu.uops import DEVICE, STEP, UOP, Extend, Kind
-from workbench.jit import Record, callback, inline, jit, signed, unsigned
+from workbench.jit import Record, callback, inner, inner_inline, signed, unsigned
 
 TRACER = np.dtype(
     [
@@ -72,7 +72,7 @@ def _at(_context: Any, address: Any, dtype: Any, index: Any) -> Any:
     return dtype.dtype(types.intp, dtype, types.intp), generate
 
 
-@inline
+@inner_inline
 def _read(engine: int, home: int, tracer: Record, register: int) -> int:
     if register == 0:
         return 0
@@ -80,7 +80,7 @@ def _read(engine: int, home: int, tracer: Record, register: int) -> int:
     return tracer.register
 
 
-@inline
+@inner_inline
 def _second_operand(engine: int, home: int, tracer: Record, uop: Record) -> int:
     index = _read(engine, home, tracer, uop.index)
     if uop.extend == Extend.UNSIGNED_WORD:
@@ -90,7 +90,7 @@ def _second_operand(engine: int, home: int, tracer: Record, uop: Record) -> int:
     return (index << uop.shift) + uop.offset
 
 
-@jit
+@inner
 def _touch_device(tracer: Record, uop: Record, address: int) -> bool:
     """Put the next scripted value where a load will find it. Say whether the address is sound."""
     beside_device = False
@@ -109,7 +109,7 @@ def _touch_device(tracer: Record, uop: Record, address: int) -> bool:
     return not beside_device
 
 
-@jit
+@inner
 def _note_comparison(engine: int, home: int, tracer: Record, uop: Record, index: int) -> None:
     unused_bits = 64 - 8 * signed(uop.compare_bytes)
     left = _read(engine, home, tracer, uop.base) << unused_bits >> unused_bits

@@ -19,8 +19,8 @@ from workbench.cpu.predictor import (
     reset_predictor,
 )
 from workbench.cpu.requests import CYCLES, Access
-from workbench.cpu.uops import SCOREBOARD_SIZE, Kind
-from workbench.jit import Record, inline, jit, record, signed, unsigned
+from workbench.cpu.uops import SCOREBOARD_SIZE, Kind, Unit
+from workbench.jit import Record, inner_inline, jit, record, signed, unsigned
 
 _NO_LINE = -1
 _FETCH_SETS = 256
@@ -96,81 +96,102 @@ def issue_all(
     stride: int,
 ) -> int:
     """Time a chunk of steps, and return how many requests were written."""
-    state = pipeline.state
+    state, predictor, devices = pipeline
     state.written = 0
+    # `cycle` is the one being filled: it has `issued` instructions, which hold `units`.
+    cycle, issued, units = state.cycle, state.issued, state.units
+    fetch_line, width = state.fetch_line, state.width
     for place in range(len(steps) - 1):
         step = steps[place]
         instruction = signed(step.instruction)
         uop = uops[step.instruction]
         row = counts[unsigned(instruction * stride)]
-        before = state.cycle + (state.issued > 0)
+        before = cycle + (issued > 0)
         uop.executed += 1
-        _fetch(state, requests, instruction, row)
-        _issue(state, uop, row)
+        if uop.fetch_line != fetch_line:
+            fetch_line = uop.fetch_line
+            _fetch(state, requests, instruction, before, row)
+        if issued >= width or units & uop.unit:
+            cycle, issued, units = cycle + 1, 0, 0
+        ready = _operands_ready(state, uop)
+        if ready > cycle:  # a cycle in which anything was issued is no stall
+            row[_stall_cause(state, uop, ready)] += ready - cycle - (issued > 0)
+            cycle, issued, units = ready, 0, 0
+        for result in range(3):
+            state.ready_halves[uop.results[result]] = 2 * cycle + uop.latency_halves[result]
+        issued, units = issued + 1, units | uop.unit
         if uop.size_bytes:
-            _access(pipeline, requests, uop, step, row)
+            cycle = _access(state, devices, requests, uop, step, cycle, row)
         elif uop.kind >= Kind.CONDITIONAL:
-            _branch(pipeline, uop, instruction, signed(steps[place + 1].instruction), row)
-        elif uop.kind == Kind.SYSTEM_CALL:
-            state.cycle += 2 * state.exception_cycles
+            target = signed(steps[place + 1].instruction)
+            if uop.kind != Kind.CONDITIONAL or target != instruction + 1:
+                uop.taken += 1
+                issued, fetch_line = width, _NO_LINE
+            if not _foreseen(predictor, uop, instruction, target):
+                _count_misprediction(state, uop, row)
+                cycle, issued = cycle + state.penalty_cycles, width
+        elif uop.unit == Unit.ALL.value:
+            cycle += 2 * state.exception_cycles * (uop.kind == Kind.SYSTEM_CALL)
         if stride:
-            row[CYCLES] += state.cycle + (state.issued > 0) - before
-    _request(state, requests, Access.NONE, 0, steps[len(steps) - 2].instruction)
+            row[CYCLES] += cycle + 1 - before
+    state.cycle, state.issued, state.units, state.fetch_line = cycle, issued, units, fetch_line
+    last = signed(steps[len(steps) - 2].instruction)
+    _request(state, requests, signed(Access.NONE.value), signed(0), last, cycle + 1)
     return state.written
 
 
-@inline
-def _issue(state: Record, uop: Record, row: np.ndarray) -> None:
-    """Find the first cycle with a free slot and unit and with every operand ready."""
-    cycle, issued, units = state.cycle, state.issued, state.units
-    if issued == state.width or units & uop.unit or (uop.alone and issued):
-        cycle, issued, units = cycle + 1, 0, 0
-    address_ready = max(_ready(state, uop, 0), _ready(state, uop, 1))
-    ready = max(address_ready, _ready(state, uop, 2), _ready(state, uop, 3))
-    if ready > cycle:
-        on_address = uop.size_bytes and address_ready == ready
-        cause = Event.STALL_INTERLOCK_ADDRESS.value if on_address else uop.stall_event
-        row[cause] += ready - cycle - (issued > 0)  # a cycle that issued anything is no stall
-        cycle, issued, units = ready, 0, 0
-    for place in range(3):
-        state.ready_halves[uop.results[place]] = 2 * cycle + uop.latency_halves[place]
-    state.cycle = cycle + uop.extra_issue_cycles
-    state.issued = state.width if uop.alone else issued + 1
-    state.units = units | uop.unit
+@inner_inline
+def _operands_ready(state: Record, uop: Record) -> int:
+    ready_halves = 0
+    for operand in range(4):
+        needed = state.ready_halves[uop.sources[operand]] + uop.lead_halves[operand]
+        ready_halves = max(ready_halves, needed)
+    return ready_halves >> 1
 
 
-@inline
-def _ready(state: Record, uop: Record, operand: int) -> int:
-    return (state.ready_halves[uop.sources[operand]] + uop.lead_halves[operand]) >> 1
+@inner_inline
+def _stall_cause(state: Record, uop: Record, ready: int) -> int:
+    for operand in range(2 if uop.size_bytes else 0):
+        if (state.ready_halves[uop.sources[operand]] + uop.lead_halves[operand]) >> 1 == ready:
+            return unsigned(Event.STALL_INTERLOCK_ADDRESS.value)
+    return unsigned(uop.stall_event)
 
 
-@inline
-def _fetch(state: Record, requests: np.ndarray, instruction: int, row: np.ndarray) -> None:
-    address = state.text_start + 4 * instruction
-    line = address >> state.line_shift
-    if line == state.fetch_line:
-        return
-    state.fetch_line = line
+@inner_inline
+def _fetch(
+    state: Record, requests: np.ndarray, instruction: int, cycle: int, row: np.ndarray
+) -> None:
     row[Event.L1I_CACHE.value] += 1
-    page, place = address >> state.page_shift, unsigned(line & state.fetch_mask)
+    address = state.text_start + 4 * instruction
+    line, page = address >> state.line_shift, address >> state.page_shift
+    place = unsigned(line & state.fetch_mask)
     if not (state.merge and page == state.fetch_page and state.fetched[place] == line):
         state.fetch_page, state.fetched[place] = page, line
-        _request(state, requests, Access.FETCH, address, instruction)
+        _request(state, requests, signed(Access.FETCH.value), address, instruction, cycle)
 
 
-@inline
+@inner_inline
 def _access(
-    pipeline: Pipeline, requests: np.ndarray, uop: Record, step: Record, row: np.ndarray
-) -> None:
-    state, address = pipeline.state, signed(step.address)
-    for device in pipeline.devices:
-        if device.start <= address < device.end:
-            _request(state, requests, Access.DEVICE, device.latency_cycles, step.instruction)
-            return
+    state: Record,
+    devices: np.ndarray,
+    requests: np.ndarray,
+    uop: Record,
+    step: Record,
+    cycle: int,
+    row: np.ndarray,
+) -> int:
+    """Ask for each line of a load or store, and return the last cycle in which it issues."""
+    address, instruction = signed(step.address), signed(step.instruction)
+    cycle += uop.extra_issue_cycles
+    for number in range(len(devices)):
+        if devices[number].start <= address < devices[number].end:
+            latency = devices[number].latency_cycles
+            _request(state, requests, signed(Access.DEVICE.value), latency, instruction, cycle + 1)
+            return cycle
     if uop.kind == Kind.PREFETCH:
         state.data_line = _NO_LINE
-        _request(state, requests, Access.PREFETCH, address, step.instruction)
-        return
+        _request(state, requests, signed(Access.PREFETCH.value), address, instruction, cycle + 1)
+        return cycle
     if address & uop.alignment_mask:
         row[Event.UNALIGNED_LDST_RETIRED.value] += 1
     access = Access.LOAD.value if uop.kind == Kind.LOAD else Access.STORE.value
@@ -180,50 +201,40 @@ def _access(
         seen = state.data_accesses if line == state.data_line and state.merge else 0
         state.data_line, state.data_accesses = line, seen | 1 << access
         if not seen & 1 << access:
-            _request(state, requests, access, line << state.line_shift, step.instruction)
+            _request(state, requests, access, line << state.line_shift, instruction, cycle + 1)
         if line == last:
-            return
-        line += 1
-        state.cycle += 1  # the next line is a look-up of its own
+            return cycle
+        line, cycle = line + 1, cycle + 1  # the next line is a look-up of its own
 
 
-@inline
-def _branch(
-    pipeline: Pipeline, uop: Record, instruction: int, target: int, row: np.ndarray
-) -> None:
-    state, predictor = pipeline.state, pipeline.predictor
-    taken, foreseen = True, True
+@inner_inline
+def _foreseen(predictor: Predictor, uop: Record, instruction: int, target: int) -> bool:
     if uop.kind == Kind.CONDITIONAL:
-        taken = target != instruction + 1
-        foreseen = foresees_direction(predictor, instruction, taken)
-    elif uop.kind == Kind.RETURN:
-        foreseen = foresees_return(predictor, target)
-    elif uop.kind >= Kind.INDIRECT_JUMP:
-        foreseen = foresees_target(predictor, instruction, target)
+        return foresees_direction(predictor, instruction, target != instruction + 1)
+    if uop.kind == Kind.RETURN:
+        return foresees_return(predictor, target)
     if uop.kind == Kind.CALL or uop.kind == Kind.INDIRECT_CALL:
         push_return(predictor, instruction + 1)
-    if taken:
-        uop.taken += 1
-        state.issued, state.fetch_line = state.width, _NO_LINE
-    if not foreseen:
-        state.issued = state.width
-        state.cycle += state.penalty_cycles
-        row[Event.STALL_FRONTEND_OTHER.value] += state.penalty_cycles
-        row[Event.BR_MIS_PRED.value] += 1
-        if uop.kind == Kind.CONDITIONAL:
-            row[Event.BR_COND_MIS_PRED.value] += 1
-        else:
-            row[Event.BR_INDIRECT_MIS_PRED.value] += 1
+    return uop.kind < Kind.INDIRECT_JUMP or foresees_target(predictor, instruction, target)
 
 
-@inline
+@inner_inline
+def _count_misprediction(state: Record, uop: Record, row: np.ndarray) -> None:
+    row[Event.STALL_FRONTEND_OTHER.value] += state.penalty_cycles
+    row[Event.BR_MIS_PRED.value] += 1
+    if uop.kind == Kind.CONDITIONAL:
+        row[Event.BR_COND_MIS_PRED.value] += 1
+    else:
+        row[Event.BR_INDIRECT_MIS_PRED.value] += 1
+
+
+@inner_inline
 def _request(
-    state: Record, requests: np.ndarray, access: int, address: int, instruction: int
+    state: Record, requests: np.ndarray, access: int, address: int, instruction: int, cycle: int
 ) -> None:
-    cycle = state.cycle + (state.issued > 0)
     request = requests[unsigned(state.written)]
     request.gap_cycles = cycle - state.requested_cycle
-    request.address, request.instruction, request.access = address, instruction, access + 0
+    request.address, request.instruction, request.access = address, instruction, access
     state.requested_cycle = cycle
     state.written += 1
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.catalog.cpu_spec import PredictorSpec
-from workbench.jit import Record, inline, record, unsigned
+from workbench.jit import Record, inner_inline, record, unsigned
 
 _WEAKLY_NOT_TAKEN, _WEAKLY_TAKEN, _STRONGLY_TAKEN = 1, 2, 3
 _STATE = np.dtype([(name, "i8") for name in ("history", "history_mask", "top")])
@@ -35,13 +35,13 @@ def reset_predictor(predictor: Predictor) -> None:
     predictor.state["history"] = predictor.state["top"] = 0
 
 
-@inline
+@inner_inline
 def _entry(instruction: int, history: int, entries: int) -> int:
     mixed = (instruction * 0x9E3779B1 + history * 0x85EBCA77) & 0xFFFFFFFF
     return unsigned((mixed * entries) >> 32)
 
 
-@inline
+@inner_inline
 def foresees_direction(predictor: Predictor, instruction: int, taken: bool) -> bool:
     """Say whether a conditional branch was predicted rightly, and learn from it."""
     state = predictor.state
@@ -52,7 +52,7 @@ def foresees_direction(predictor: Predictor, instruction: int, taken: bool) -> b
     return (counter >= _WEAKLY_TAKEN) == taken
 
 
-@inline
+@inner_inline
 def foresees_target(predictor: Predictor, instruction: int, target: int) -> bool:
     """Say whether an indirect branch went where it did last time, and learn from it."""
     entry = _entry(instruction, 0, len(predictor.targets))
@@ -61,14 +61,14 @@ def foresees_target(predictor: Predictor, instruction: int, target: int) -> bool
     return right
 
 
-@inline
+@inner_inline
 def push_return(predictor: Predictor, target: int) -> None:
     state = predictor.state
     state.top = state.top + 1 if state.top + 1 < len(predictor.returns) else 0
     predictor.returns[state.top] = target
 
 
-@inline
+@inner_inline
 def foresees_return(predictor: Predictor, target: int) -> bool:
     state = predictor.state
     right = predictor.returns[state.top] == target

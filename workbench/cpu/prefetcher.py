@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from workbench.jit import inline
+from workbench.jit import inner_inline
 
 STREAM = np.dtype([(name, "i8") for name in ("line", "stride", "length", "seen_cycle")])
 
 
-@inline
+@inner_inline
 def train(streams: np.ndarray, line: int, cycle: int, trigger: int, max_stride: int) -> int:
     """Note a miss, or a first use of a prefetched line. Return the stride to follow, or 0."""
     oldest = 0

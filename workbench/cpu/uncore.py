@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.catalog.events import Event
-from workbench.jit import Record, inline, jit, record
+from workbench.jit import Record, inner, inner_inline, record, signed
 from workbench.memory.cache import MISS, Cache, install, lookup, make_cache, reset_cache, victim
 from workbench.memory.dram import Dram, make_dram, reset_dram, transfer
 from workbench.memory.random import seed_word
@@ -40,32 +40,32 @@ def reset_uncore(uncore: Uncore, seed: int) -> None:
     uncore.state["port_free_cycle"] = 0
 
 
-@jit
+@inner
 def read_line(uncore: Uncore, line: int, cycle: int, row: np.ndarray) -> int:
     """Return the cycle at which a physical line, asked for at `cycle`, reaches the core."""
     state = uncore.state
     looked_up = _take_port(state, cycle, row) + state.hit_cycles
-    slot = lookup(uncore.l2, 0, line)
+    slot = lookup(uncore.l2, signed(0), line)
     if slot != MISS:
         return max(looked_up, uncore.l2.slots[slot].ready_cycle)
     row[Event.L2D_CACHE_REFILL.value] += 1
-    arrival = _cross_bus(uncore, line, looked_up, row, Event.BUS_ACCESS_RD.value)
+    arrival = _cross_bus(uncore, line, looked_up, row, signed(Event.BUS_ACCESS_RD.value))
     install(uncore.l2, _evict(uncore, line, looked_up, row), line, arrival)
     return arrival
 
 
-@jit
+@inner
 def write_line(uncore: Uncore, line: int, cycle: int, row: np.ndarray) -> None:
     """Take a dirty line from an L1 cache. It is whole, so nothing need be read."""
     cycle = _take_port(uncore.state, cycle, row)
-    slot = lookup(uncore.l2, 0, line)
+    slot = lookup(uncore.l2, signed(0), line)
     if slot == MISS:
         slot = _evict(uncore, line, cycle, row)
         install(uncore.l2, slot, line, cycle)
     uncore.l2.slots[slot].dirty = True
 
 
-@inline
+@inner_inline
 def _take_port(state: Record, cycle: int, row: np.ndarray) -> int:
     row[Event.L2D_CACHE.value] += 1
     cycle = max(cycle, state.port_free_cycle)
@@ -73,16 +73,18 @@ def _take_port(state: Record, cycle: int, row: np.ndarray) -> int:
     return cycle
 
 
-@inline
+@inner_inline
 def _evict(uncore: Uncore, line: int, cycle: int, row: np.ndarray) -> int:
-    slot = victim(uncore.l2, 0, line)
+    slot = victim(uncore.l2, signed(0), line)
     if uncore.l2.slots[slot].dirty:
         row[Event.L2D_CACHE_WB.value] += 1
-        _cross_bus(uncore, uncore.l2.slots[slot].line, cycle, row, Event.BUS_ACCESS_WR.value)
+        _cross_bus(
+            uncore, uncore.l2.slots[slot].line, cycle, row, signed(Event.BUS_ACCESS_WR.value)
+        )
     return slot
 
 
-@inline
+@inner_inline
 def _cross_bus(uncore: Uncore, line: int, cycle: int, row: np.ndarray, direction: int) -> int:
     row[Event.EXT_MEM_REQ.value] += 1
     row[Event.BUS_ACCESS.value] += uncore.state.beats

@@ -1,6 +1,6 @@
 """The decoded form of an instruction, which the tracer and the pipeline share."""
 
-from enum import IntEnum, IntFlag
+from enum import IntEnum
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class Kind(IntEnum):
     RETURN = 11
 
 
-class Unit(IntFlag):
+class Unit(IntEnum):
     """What two instructions cannot share in one cycle. There are two ALUs, so they are absent."""
 
     NONE = 0
@@ -35,6 +35,7 @@ class Unit(IntFlag):
     BRANCH = 4
     FP_ADD = 8
     FP_MULTIPLY = 16
+    ALL = 31  # barriers and system calls
 
 
 class Extend(IntEnum):
@@ -49,7 +50,6 @@ UOP = np.dtype(
     [
         ("kind", "u1"),
         ("unit", "u1"),
-        ("alone", "?"),  # it shares its cycle with nothing
         ("extra_issue_cycles", "u1"),
         ("stall_event", "u1"),
         # Results are timed in half cycles. One that comes late in its cycle is in time for an
@@ -67,6 +67,7 @@ UOP = np.dtype(
         ("size_bytes", "u1"),
         ("alignment_mask", "u1"),
         ("compare_bytes", "u1"),
+        ("fetch_line", "i4"),
         ("offset", "i8"),
         # Counted by the pipeline: since the last tally, and in all.
         ("executed", "i8"),
