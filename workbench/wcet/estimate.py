@@ -1,34 +1,92 @@
 """`wb.estimate_wcet`: from execution times to a probabilistic bound."""
 
-import dataclasses
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from workbench import tables
 from workbench.errors import WorkbenchError
-from workbench.wcet.checks import run_checks
+from workbench.wcet.methods import DEFAULT, require_method
+from workbench.wcet.model import PLANNING_PROBABILITY
+from workbench.wcet.part import analyse
 from workbench.wcet.result import Estimate
+from workbench.wcet.sample import as_table, read_sample, split_runs
+from workbench.wcet.units import Quantity, parse_margin, parse_probability
 
 
-def estimate_wcet(runs: Any, *, time: str | None = None) -> Estimate:
-    """Estimate how long a task can take, from a runs table, a Series or an array.
+def estimate_wcet(
+    runs: Any,
+    *,
+    time: str | None = None,
+    by: str | Sequence[str] | None = None,
+    probability: float = PLANNING_PROBABILITY,
+    margin: Quantity = "20%",
+    deadline: Quantity | None = None,
+    clock: Quantity | None = None,
+    period: Quantity | None = None,
+    unit: str | None = None,
+    method: str = DEFAULT,
+    threshold: Quantity | None = None,
+    block: int | None = None,
+    warmup: int | str = 0,
+    unreached: Sequence[str] = (),
+) -> Estimate:
+    """Estimate how long a task can take, and whether the runs support that figure.
+
+    Parameters
+    ----------
+    runs
+        A table of runs, a Series or an array, in the order in which they were measured.
+    time
+        The column of execution times, where it cannot be told.
+    by
+        Further columns that tell unlike runs apart. Programs, platforms, scenarios, configs and
+        segments always do. Each set gets its own estimate, and the result is their envelope.
+    probability
+        The accepted chance of exceeding the bound, a run, wherever the result is given no other.
+    margin
+        What the bound adds to the slowest run: "20%" or 0.2, or a time such as "5000 cycles".
+    deadline
+        A time such as "2ms", or a number in the unit of the times, for every view to show.
+    clock
+        A rate such as "1.2GHz". By default, the table's `clock_hz`.
+    period
+        The task's period, for rates an hour: "10ms", "100Hz", or a number of seconds.
+    unit
+        "cycles", "s", "ms", "us" or "ns", where the column's name does not say.
+    method
+        "envelope" is the safe one. To compare and to teach: "high-water", "gumbel" and "gev" (on
+        block maxima), "exponential", "gpd" and "cv" (over a threshold).
+    threshold, block
+        A time or a percentile ("99%"), and a number of runs. By default they are chosen.
+    warmup
+        How many first runs of each set to leave out, or "auto" for those that look like warm-up.
+        By default they are reported and kept.
+    unreached
+        Code that never ran, such as "task.c:41". Any makes the bound doubtful at best.
 
     Examples
     --------
-    >>> estimate_wcet(np.random.default_rng(0).normal(1e6, 1e4, 5000)).verdict
-    'supported'
+    >>> import numpy as np
+    >>> cycles = np.random.default_rng(0).normal(1e6, 1e4, 5000).round()
+    >>> estimate = estimate_wcet(cycles, clock="1.2GHz", deadline="2ms")
+    >>> estimate.verdict, bool(estimate.bound(1e-9) == 1.2 * cycles.max())
+    ('supported', True)
     """
-    table = tables.require_table(runs if isinstance(runs, pd.DataFrame) else pd.DataFrame(runs))
+    require_method(method, threshold, block)
+    table = as_table(runs)
     time = tables.time_column(table, time)
-    parts = tables.split_unlike(table)
-    if len(parts) > 1:
-        found = {key: estimate_wcet(part, time=time) for key, part in parts.items()}
-        checks = tuple(check for part in found.values() for check in part.checks)
-        slowest = max(found.values(), key=Estimate.bound)
-        return dataclasses.replace(slowest, checks=checks, parts=found)
-    times = table[time].to_numpy(float, na_value=np.nan)
-    if len(times) < 30 or not (np.isfinite(times) & (times > 0)).all():
-        raise WorkbenchError("An estimate needs 30 times or more, all finite and above zero.")
-    return Estimate(times, str(time), run_checks(times), tables.is_simulated(table))
+    parts = []
+    for key, like in split_runs(table, by).items():
+        try:
+            sample = read_sample(like, time, unit=unit, clock=clock, warmup=warmup)
+            added = parse_margin(margin, sample.scale)
+            parts.append(analyse(key, sample, added, method, threshold, block))
+            # Read now, so that a fault shows at the call and not in some later view.
+            if deadline is not None:
+                sample.scale.convert("deadline", deadline)
+            if period is not None:
+                sample.scale.period_seconds(period)
+        except WorkbenchError as error:
+            raise WorkbenchError(f"{key}: {error}" if key else str(error)) from None
+    places = (unreached,) if isinstance(unreached, str) else tuple(map(str, unreached))
+    return Estimate(tuple(parts), parse_probability(probability), deadline, period, places)

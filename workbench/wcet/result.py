@@ -1,75 +1,325 @@
 """A WCET estimate, with the checks behind it."""
 
 import dataclasses
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from workbench import markup
 from workbench.errors import WorkbenchError
 from workbench.tables import FloatArray
-from workbench.wcet.checks import Check
-from workbench.wcet.envelope import envelope
+from workbench.wcet import wording
+from workbench.wcet.causes import Cause
+from workbench.wcet.checks import worst_verdict
+from workbench.wcet.checks.base import VERDICTS, Check
+from workbench.wcet.checks.campaign import coverage
+from workbench.wcet.curves import Fit
+from workbench.wcet.deadline import DeadlineResult, hold_against
+from workbench.wcet.methods import METHODS
+from workbench.wcet.part import Part, analyse
+from workbench.wcet.units import Quantity, Scale, parse_probability, show_seconds
 
-_MARGIN = 1.2
+_TONES = dict(zip(VERDICTS, ("good", "warning", "bad"), strict=True))
+_PROBABILITIES = (1e-3, 1e-6, 1e-9, 1e-12)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Estimate:
-    """How long a task can take, and whether the runs support that figure."""
+    """How long a task can take, and whether the runs support that figure.
 
-    times: FloatArray
-    unit: str
-    checks: tuple[Check, ...]
-    simulated: bool
-    parts: dict[str, "Estimate"] = field(default_factory=dict)
+    Times are in `unit`. Wherever `p`, `deadline` or `period` is left out, the one given to
+    `estimate_wcet` applies. With several `parts`, figures are their envelope, and `times`, `fit`,
+    `causes` and the diagnostic plots are those of the part that sets the bound.
+
+    Examples
+    --------
+    >>> import numpy as np, workbench as wb
+    >>> cycles = np.random.default_rng(0).normal(1e6, 1e4, 5000).round()
+    >>> estimate = wb.estimate_wcet(cycles, clock="1.2GHz")
+    >>> estimate.decided_by(1e-9), estimate.check_deadline("2ms").met
+    ('margin', True)
+    """
+
+    _parts: tuple[Part, ...]
+    probability: float
+    deadline: Quantity | None
+    period: Quantity | None
+    unreached: tuple[str, ...]
+
+    @cached_property
+    def parts(self) -> dict[str, "Estimate"]:
+        """One estimate for each scenario or program, where the table has several."""
+        return {
+            part.key: dataclasses.replace(self, _parts=(dataclasses.replace(part, key=""),))
+            for part in self._parts
+            if len(self._parts) > 1
+        }
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        """Every check of every part."""
+        own = [dataclasses.replace(c, part=part.key) for part in self._parts for c in part.checks]
+        return tuple(filter(None, (coverage(self.unreached), *own)))
 
     @property
     def verdict(self) -> str:
         """Whether the bound is "supported", "doubtful" or "unsupported"."""
-        failures = sum(check.passed is False for check in self.checks)
-        return ("supported", "doubtful", "unsupported")[min(failures, 2)]
+        return worst_verdict(self.checks)
 
-    def tail(self, p: float = 1e-9) -> float:
-        """Return the time exceeded with probability `p` a run, if nothing rarer exists."""
-        if not 0 < p < 1:
-            raise WorkbenchError(f"A probability must lie between 0 and 1, not {p}.")
-        return max(envelope(part.times, p) for part in self.parts.values() or [self])
+    @property
+    def unit(self) -> str:
+        """One of "cycles", "s", "ms", "us" and "ns", or "" if it is unknown."""
+        return self._parts[0].sample.scale.unit
 
-    def bound(self, p: float = 1e-9) -> float:
-        """Return the figure to plan with: the tail, or 20% over the maximum if that is higher."""
-        return max(self.tail(p), _MARGIN * self.times.max() if p * len(self.times) < 1 else 0)
+    @property
+    def clock_hz(self) -> float | None:
+        """The clock rate, if it is known and all the parts share it."""
+        clocks = {part.sample.scale.clock_hz for part in self._parts}
+        return clocks.pop() if len(clocks) == 1 else None
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return the tail and the bound at a range of probabilities."""
-        rows = [(p, self.tail(p), self.bound(p)) for p in np.logspace(-3, -12, 4)]
-        return pd.DataFrame(rows, columns=["probability", "tail", "bound"])
+    @property
+    def simulated(self) -> bool:
+        """Whether any run comes from a model and not from hardware."""
+        return any(part.sample.simulated for part in self._parts)
 
-    def to_dict(self, p: float = 1e-9) -> dict[str, Any]:
+    @property
+    def runs(self) -> int:
+        """How many runs the estimate rests on."""
+        return sum(len(part.sample.times) for part in self._parts)
+
+    @property
+    def maximum(self) -> float:
+        """The slowest time seen."""
+        return max(part.model.ranked.maximum for part in self._parts)
+
+    @property
+    def maximum_exceedance(self) -> float:
+        """With no model at all, the most often that `maximum` is exceeded, at 95% confidence."""
+        return max(part.model.ranked.reach for part in self._parts)
+
+    @property
+    def times(self) -> FloatArray:
+        """The times, in the order in which they were measured."""
+        return self._decisive().sample.times
+
+    @property
+    def fit(self) -> Fit:
+        """The method, its threshold or block size, and its parameters."""
+        return self._decisive().model.fit
+
+    @property
+    def causes(self) -> pd.DataFrame:
+        """The events that set the slowest runs apart, the clearest first."""
+        rows = [dataclasses.astuple(cause) for cause in self._decisive().sample.causes]
+        return pd.DataFrame(rows, columns=[item.name for item in dataclasses.fields(Cause)])
+
+    def tail(self, p: float | None = None) -> float:
+        """Return an upper limit on the time exceeded with probability `p` a run.
+
+        It holds at 95% confidence, if nothing rarer than was seen exists.
+        """
+        return max(float(part.model.tail(self._p(p))[0]) for part in self._parts)
+
+    def bound(self, p: float | None = None) -> float:
+        """Return the figure to plan with: the tail, or the margin over the maximum if higher."""
+        return float(self._decisive(p).model.bound(self._p(p))[0])
+
+    def decided_by(self, p: float | None = None) -> str:
+        """Return "tail" or "margin": the one that sets the bound."""
+        return wording.decider(self._decisive(p), self._p(p))
+
+    def interval(self, p: float | None = None) -> tuple[float, float, float]:
+        """Return the method's own lower 95% limit, best estimate and upper 95% limit.
+
+        They are for study. Unlike `tail`, they may lie under runs that were seen.
+        """
+        bands = [part.model.band(self._p(p)) for part in self._parts]
+        self.tail(p)  # This refuses a figure that has run off the scale.
+        low, best, high = (float(max(curves)[0]) for curves in zip(*bands, strict=True))
+        return low, best, high
+
+    def seconds(self, time: float) -> float:
+        """Return a time, such as `bound()`, in seconds."""
+        if (tick := self._scale.tick_seconds) is None:
+            raise WorkbenchError(
+                "Seconds need one clock rate. Give clock='1.2GHz' or unit=, or ask each of .parts."
+            )
+        return time * tick
+
+    def show(self, time: float) -> str:
+        """Return a time as text with its unit, such as "2,400,000 cycles (2 ms)"."""
+        return self._scale.show(time)
+
+    def per_hour(self, p: float | None = None, *, period: Quantity | None = None) -> float:
+        """Return how often an hour something happens that has probability `p` a run."""
+        return self._p(p) * 3600 / self._period_seconds(period)
+
+    def miss_probability(self, deadline: Quantity | None = None) -> float:
+        """Return the most that the chance of missing the deadline can be, a run, by the bound."""
+        return self.check_deadline(deadline).miss_probability
+
+    def check_deadline(
+        self, deadline: Quantity | None = None, *, p: float | None = None
+    ) -> DeadlineResult:
+        """Hold the bound against a deadline, such as "2ms", or a number in `unit`."""
+        if (deadline := self.deadline if deadline is None else deadline) is None:
+            raise WorkbenchError("There is no deadline. Give one, such as '2ms'.")
+        runs_per_hour = None if self.period is None else 3600 / self._period_seconds()
+        return hold_against(self._parts, deadline, self._p(p), runs_per_hour)
+
+    def compare(self, p: float | None = None) -> pd.DataFrame:
+        """Return every method side by side, each with its automatic threshold or block size."""
+        rows = []
+        for method in METHODS:
+            try:
+                parts = (analyse(o.key, o.sample, o.model.margin, method) for o in self._parts)
+                other = dataclasses.replace(self, _parts=tuple(parts))
+                band = dict(zip(("low", "fitted", "high"), other.interval(p), strict=True))
+                rows.append({"method": method, **band, **other._figures(p), "refusal": ""})
+            except WorkbenchError as error:
+                rows.append({"method": method, "decided_by": "", "verdict": "refused"})
+                rows[-1]["refusal"] = str(error)
+        return pd.DataFrame(rows)
+
+    def to_frame(self, probabilities: Sequence[float] | None = None) -> pd.DataFrame:
+        """Return the tail, the bound and its verdict at a range of probabilities."""
+        if probabilities is None:
+            probabilities = sorted({*_PROBABILITIES, self.probability}, reverse=True)
+        return pd.DataFrame([{"probability": p} | self._figures(p) for p in probabilities])
+
+    def parts_frame(self, p: float | None = None) -> pd.DataFrame:
+        """Return a row for each scenario or program."""
+        return pd.DataFrame(
+            {"part": key, "runs": part.runs, "maximum": part.maximum} | part._figures(p)
+            for key, part in (self.parts or {"": self}).items()
+        )
+
+    def checks_frame(self) -> pd.DataFrame:
+        """Return the checks as a table."""
+        names = ["outcome", "test", "statistic", "measure", "effect", "meaning", "advice"]
+        names = ["part"] * bool(self.parts) + ["name", *names]
+        return pd.DataFrame([{name: getattr(c, name) for name in names} for c in self.checks])
+
+    def to_dict(self, p: float | None = None) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
-        checks = [dataclasses.asdict(check) for check in self.checks]
-        figures = {"probability": p, "tail": self.tail(p), "bound": self.bound(p)}
-        return figures | {"verdict": self.verdict, "simulated": self.simulated, "checks": checks}
+        p, tick = self._p(p), self._scale.tick_seconds
+        decisive = self._decisive(p)
+        deadline = None if self.deadline is None else self.check_deadline(p=p)
+        fit = {k: v for k, v in vars(decisive.model.fit).items() if k not in ("best", "limits")}
+        return {
+            "version": 1,
+            "probability": p,
+            **self._figures(p),
+            "unit": self.unit,
+            "clock_hz": self.clock_hz,
+            "tail_seconds": tick and self.tail(p) * tick,
+            "bound_seconds": tick and self.bound(p) * tick,
+            "per_hour": None if self.period is None else self.per_hour(p),
+            "simulated": self.simulated,
+            "runs": self.runs,
+            "maximum": self.maximum,
+            "maximum_exceedance": self.maximum_exceedance,
+            "deadline": deadline and dataclasses.asdict(deadline),
+            "fit": fit,
+            "unreached": list(self.unreached),
+            "checks": [dataclasses.asdict(c) | {"passed": c.passed} for c in self.checks],
+            "causes": [dataclasses.asdict(cause) for cause in decisive.sample.causes],
+            "summary": self.describe(p),
+            "parts": {key: part.to_dict(p) for key, part in self.parts.items()},
+        }
 
-    def describe(self, p: float = 1e-9) -> list[str]:
+    def describe(self, p: float | None = None, *, deadline: Quantity | None = None) -> list[str]:
         """Return the answer, and then what to doubt, as sentences."""
-        return [
-            f"Plan for {markup.number(self.bound(p))} {self.unit} at {p:g} a run: {self.verdict}.",
-            *(check.advice for check in self.checks if check.passed is False),
-            *["The platform is simulated: this is a model's figure, not a board's."]
-            * self.simulated,
+        p = self._p(p)
+        part = self._decisive(p)
+        failed = [check for check in self.checks if check.passed is False]
+        failed.sort(key=lambda check: (check.name != "coverage", check.verdict != VERDICTS[-1]))
+        sentences = [
+            f"Plan for {part.sample.scale.show(self.bound(p))} at {wording.chance(p)} a run"
+            f"{', in simulation' * self.simulated}: {self.verdict}.",
+            wording.two_figures(part, self.show(self.tail(p)), p),
+            f"This is the envelope of {len(self._parts)} sets of runs, and {part.key} sets it."
+            * bool(self.parts),
+            self._deadline_sentence(p, deadline),
+            *map(wording.doubt, failed),
+            self._hourly_sentence(p),
+            wording.SIMULATED * self.simulated,
+            *(remark for each in self._parts for remark in wording.remarks(each)),
+            wording.causes(part),
+            f"{wording.without_model(part)} {wording.UNSEEN}",
         ]
+        return [sentence for sentence in sentences if sentence]
 
-    def plot(self, *, ax: Any = None) -> Any:
-        """Draw the exceedance curve over the data."""
-        from workbench.plots.wcet import plot_exceedance
+    def plot(
+        self,
+        kind: str = "exceedance",
+        *,
+        ax: Any = None,
+        p: float | None = None,
+        deadline: Quantity | None = None,
+    ) -> Any:
+        """Draw the estimate, and return the axes.
 
-        return plot_exceedance(self, ax=ax)
+        `kind` is "exceedance", "sequence", "histogram", "qq", "threshold", "autocorrelation",
+        "convergence" or "methods".
+        """
+        from workbench.plots.wcet import plot_estimate
+
+        deadline = self.deadline if deadline is None else deadline
+        view = dataclasses.replace(self, probability=self._p(p), deadline=deadline)
+        return plot_estimate(view, self._decisive(p), kind, ax)
 
     def __repr__(self) -> str:
         return "\n".join(self.describe())
 
     def _repr_html_(self) -> str:
-        return markup.answer(*self.describe()) + markup.table(self.to_frame())
+        missed = self.deadline is not None and not self.check_deadline().met
+        figures = self.parts_frame() if self.parts else self.to_frame()
+        if not self.parts:
+            figures["probability"] = figures["probability"].map(wording.chance)
+        unit = f" ({self.unit})" if self.unit else ""
+        titles = {name: name + unit for name in ("maximum", "tail", "bound")}
+        return (
+            markup.answer(*self.describe(), tone="bad" if missed else _TONES[self.verdict])
+            + markup.table(figures.rename(columns=titles | {"decided_by": "decided by"}))
+            + f"<details><summary>Checks</summary>{markup.table(self.checks_frame())}</details>"
+        )
+
+    @property
+    def _scale(self) -> Scale:
+        return Scale(self.unit, self.clock_hz)
+
+    def _p(self, p: float | None) -> float:
+        return self.probability if p is None else parse_probability(p)
+
+    def _decisive(self, p: float | None = None) -> Part:
+        if len(self._parts) == 1:
+            return self._parts[0]
+        return max(self._parts, key=lambda part: part.model.bound(self._p(p))[0])
+
+    def _figures(self, p: float | None) -> dict[str, Any]:
+        figures = {"tail": self.tail(p), "bound": self.bound(p)}
+        return figures | {"decided_by": self.decided_by(p), "verdict": self.verdict}
+
+    def _period_seconds(self, period: Quantity | None = None) -> float:
+        if (period := self.period if period is None else period) is None:
+            raise WorkbenchError("A rate an hour needs the task's period, such as period='10ms'.")
+        return min(part.sample.scale.period_seconds(period) for part in self._parts)
+
+    def _deadline_sentence(self, p: float, deadline: Quantity | None) -> str:
+        if deadline is None and self.deadline is None:
+            return ""
+        result = self.check_deadline(deadline, p=p)
+        scales = {part.key: part.sample.scale for part in self._parts}
+        return wording.deadline(result, scales[result.part])
+
+    def _hourly_sentence(self, p: float) -> str:
+        if self.period is None:
+            return ""
+        return (
+            f"At one run every {show_seconds(self._period_seconds())}, the bound is exceeded at "
+            f"most {wording.chance(self.per_hour(p))} times an hour."
+        )

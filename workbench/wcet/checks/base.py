@@ -1,0 +1,113 @@
+"""What a check is, and what it looks at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.tables import FloatArray
+from workbench.wcet.model import FEWEST_RUNS, Model
+from workbench.wcet.sample import Sample
+
+SUPPORTED, DOUBTFUL, UNSUPPORTED = VERDICTS = ("supported", "doubtful", "unsupported")
+SIGNIFICANT = 1e-3
+"""Strict, since a dozen checks on each of several scenarios must seldom fail by chance."""
+NEGLIGIBLE = 0.005
+"""A departure smaller than this share of the headroom cannot matter to the bound."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One assumption behind the bound, and whether the runs support it.
+
+    Attributes
+    ----------
+    name
+        What is checked.
+    verdict
+        The best verdict that this check allows, or None where the data cannot test it.
+    meaning, advice
+        What was found, and what to do about it. There is no advice where nothing is amiss.
+    test, statistic
+        The statistic's name and value.
+    measure, effect
+        The effect size's name and value. This, not significance alone, decides.
+    part
+        The scenario or program, where the estimate has several.
+    """
+
+    name: str
+    verdict: str | None
+    meaning: str
+    advice: str = ""
+    test: str = ""
+    statistic: float | None = None
+    measure: str = ""
+    effect: float | None = None
+    part: str = ""
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether the check leaves the bound supported, or None if it was not tested."""
+        return None if self.verdict is None else self.verdict == SUPPORTED
+
+    @property
+    def outcome(self) -> str:
+        """One of "passed", "not tested", "doubtful" and "unsupported"."""
+        return "passed" if self.passed else self.verdict or "not tested"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A check's statistic and effect size, each with its name, before they are judged."""
+
+    name: str
+    test: str
+    statistic: float
+    measure: str
+    effect: float
+
+    def judged(self, verdict: str, meaning: str, advice: str = "") -> Check:
+        """Return the check."""
+        figures = (self.test, float(self.statistic), self.measure, float(self.effect))
+        return Check(self.name, verdict, meaning, advice, *figures)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A sample and the model made of it."""
+
+    sample: Sample
+    model: Model
+    tuned: bool
+    """Whether the user set the threshold or the block."""
+
+    @cached_property
+    def steady(self) -> Model:
+        """The model of the runs after warm-up, which has a check of its own."""
+        later = self.sample.times[self.sample.warmup :]
+        return self.model.refit(later) if FEWEST_RUNS <= len(later) < len(self) else self.model
+
+    @property
+    def times(self) -> FloatArray:
+        """The times after warm-up."""
+        return self.steady.times
+
+    def __len__(self) -> int:
+        return len(self.sample.times)
+
+    def show(self, time: float) -> str:
+        """Return a time with its unit."""
+        return self.sample.scale.show(time)
+
+
+def untested(name: str, reason: str) -> Check:
+    """Return a check that the data cannot make."""
+    return Check(name, None, f"Not tested: {reason}.")
+
+
+def why_no_order(evidence: Evidence) -> str | None:
+    """Return the reason that the order of the runs cannot be tested, if there is one."""
+    if not evidence.sample.ordered:
+        return "a histogram does not keep the order of the runs"
+    if len(evidence.times) < 2 * FEWEST_RUNS:
+        return "there are too few runs"
+    return "every run took the same time" if len(evidence.steady.ranked.levels[0]) == 1 else None

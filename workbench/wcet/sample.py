@@ -1,0 +1,182 @@
+"""From a table to sets of like runs, each with what its columns say about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench import tables
+from workbench.errors import WorkbenchError, whole_number
+from workbench.tables import FloatArray
+from workbench.wcet.causes import Cause, find_causes
+from workbench.wcet.model import FEWEST_RUNS
+from workbench.wcet.units import CYCLES, Quantity, Scale, parse_clock, parse_unit, unit_of_column
+from workbench.wcet.warmup import count_warmup
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The times of like runs, in the order in which they were measured."""
+
+    times: FloatArray
+    scale: Scale
+    simulated: bool
+    ordered: bool
+    activations: FloatArray | None
+    launches: int | None
+    """How many launches there were, if the times are iterations that share them."""
+    failed: int
+    warmup: int
+    """How many of the first `times` look like warm-up."""
+    causes: tuple[Cause, ...]
+    notes: tuple[str, ...]
+    """Whatever was set aside or merged on the way from the table."""
+
+
+def as_table(runs: Any) -> pd.DataFrame:
+    """Return a DataFrame, a Series or a sequence of times as a table."""
+    if isinstance(runs, pd.DataFrame):
+        return tables.require_table(runs)
+    name = runs.name if isinstance(runs, pd.Series) and isinstance(runs.name, str) else "time"
+    try:
+        series = runs if isinstance(runs, pd.Series) else pd.Series(np.ma.filled(runs))
+        if series.dtype.kind == "m":
+            series, name = series.dt.total_seconds(), "seconds"
+        if np.ndim(runs) != 1 or series.dtype.kind in "bcM" or np.ma.is_masked(runs):
+            raise TypeError
+        times = pd.to_numeric(series).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError):
+        raise WorkbenchError(
+            f"Expected a table of runs, or one time for each run, not {runs!r:.60}. "
+            "wb.read() reads a file, and wb.measure() runs a program."
+        ) from None
+    return tables.require_table(pd.DataFrame({name: times}))
+
+
+def split_runs(table: pd.DataFrame, by: str | Sequence[str] | None) -> dict[str, pd.DataFrame]:
+    """Split the table into sets of like runs. A kernel's segments are never pooled."""
+    named = [by] if isinstance(by, str) else list(by or [])
+    return tables.split_unlike(table, [*named, *{"segment"}.intersection(table.columns)])
+
+
+def read_sample(
+    table: pd.DataFrame, time: str, *, unit: str | None, clock: Quantity | None, warmup: int | str
+) -> Sample:
+    """Return the sample in a table of like runs."""
+    notes: list[str] = []
+    failed = int(_flag(table, "failed").sum())
+    table = _single_runs(table, time, notes)
+    _require_times(table[time])
+    table, launches = _one_row_a_launch(table, time, notes)
+    ordered = not _flag(table, "unordered").any()
+    if dropped := _warmup_to_drop(table[time].to_numpy(float), warmup, ordered):
+        notes.append(
+            f"The first {dropped:,} runs were left out as warm-up, as asked; the slowest of them "
+            f"took {table[time].iloc[:dropped].max():,.10g}. The bound does not cover a cold start."
+        )
+        table = table.iloc[dropped:]
+    if len(table) < FEWEST_RUNS:
+        raise WorkbenchError(
+            f"An estimate needs at least {FEWEST_RUNS} runs, and there are {len(table)}. "
+            "Measure 1,000 or more."
+        )
+    times = table[time].to_numpy(float, copy=True)
+    times.setflags(write=False)
+    activations = _numbers(table, "activation")
+    return Sample(
+        times=times,
+        scale=_scale(table, time, unit, clock),
+        simulated=tables.is_simulated(table),
+        ordered=ordered,
+        activations=activations,
+        launches=launches,
+        failed=failed,
+        warmup=count_warmup(times) if ordered else 0,
+        causes=find_causes(table, time, times),
+        notes=tuple(notes),
+    )
+
+
+def _flag(table: pd.DataFrame, name: str) -> np.ndarray:
+    if name not in table.columns:
+        return np.zeros(len(table), bool)
+    return table[name].eq(True).to_numpy(bool, na_value=False)
+
+
+def _numbers(table: pd.DataFrame, name: str) -> FloatArray | None:
+    """Return a column if it has a number for every run."""
+    if name not in table.columns:
+        return None
+    values = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+    return values if np.isfinite(values).all() else None
+
+
+def _single_runs(table: pd.DataFrame, time: str, notes: list[str]) -> pd.DataFrame:
+    summary = _flag(table, "summary")
+    if summary.all():
+        raise WorkbenchError(
+            "These rows are means over repeats, and a mean hides the slowest run. Record single "
+            "runs: perf stat without -r and with --append, or -r with --table; hyperfine "
+            "--export-json; cyclictest -v."
+        )
+    untimed = _flag(table, "failed") & table[time].isna().to_numpy() & ~summary
+    for rows, what in ((summary, "means over repeats"), (untimed, "failed runs with no time")):
+        if rows.any():
+            notes.append(f"Rows left out as {what}: {rows.sum():,}.")
+    return table[~(summary | untimed)] if notes else table
+
+
+def _require_times(column: pd.Series) -> None:
+    times = column.to_numpy(float, na_value=np.nan)
+    faults = {
+        "missing (NaN)": np.isnan(times),
+        "infinite or absurdly large": abs(times) > 1e100,
+        "negative": times < 0,
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise WorkbenchError(
+                f"'{column.name}' is {fault} in {rows.sum():,} of {len(times):,} runs, first in "
+                f"row {column.index[rows.argmax()]}. Those may be the slowest runs, lost to a "
+                "timeout or a counter that wrapped: find out why, then mend or drop them."
+            )
+    if len(times) and times.max() < 1e-100:
+        raise WorkbenchError(f"'{column.name}' is zero in every run. Use a finer timer.")
+
+
+def _one_row_a_launch(
+    table: pd.DataFrame, time: str, notes: list[str]
+) -> tuple[pd.DataFrame, int | None]:
+    """Keep each launch's slowest iteration, or else all of them and the count of launches."""
+    if not {"launch", "iteration"} <= set(table.columns):
+        return table, None
+    launch = pd.factorize(table["launch"], use_na_sentinel=False)[0]
+    if (launches := len(np.unique(launch))) == len(table):
+        return table, None
+    if launches < FEWEST_RUNS:
+        return table, launches
+    notes.append(
+        f"Iterations of one launch are not independent, so a run here is the slowest iteration "
+        f"of a launch: {launches:,} of {len(table):,} rows. Probabilities are for a launch."
+    )
+    slowest = pd.Series(table[time].to_numpy(float)).groupby(launch).idxmax()
+    return table.iloc[slowest.to_numpy()], None
+
+
+def _warmup_to_drop(times: FloatArray, warmup: int | str, ordered: bool) -> int:
+    if warmup == "auto":
+        return count_warmup(times) if ordered else 0
+    count = whole_number("warmup, unless it is 'auto',", warmup, least=0)
+    if count and not ordered:
+        raise WorkbenchError("A histogram has no first runs to leave out. Omit warmup.")
+    return count
+
+
+def _scale(table: pd.DataFrame, time: str, unit: str | None, clock: Quantity | None) -> Scale:
+    clock_hz = None if clock is None else parse_clock(clock)
+    if clock is None and (clocks := _numbers(table, "clock_hz")) is not None and clocks.min() > 0:
+        clock_hz = float(clocks.min())  # The slowest clock gives the longest time.
+    named = unit_of_column(time) if unit is None else parse_unit(unit)
+    return Scale(named or (CYCLES if clock_hz else ""), clock_hz)

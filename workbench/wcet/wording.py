@@ -1,0 +1,93 @@
+"""The sentences in which an estimate is told."""
+
+from workbench import markup
+from workbench.wcet.checks.base import Check
+from workbench.wcet.deadline import DeadlineResult
+from workbench.wcet.methods import METHODS
+from workbench.wcet.model import LEAST_PROBABILITY
+from workbench.wcet.part import Part
+from workbench.wcet.units import Scale
+
+SIMULATED = (
+    "Simulated: this is the model's bound, not a board's. The model leaves out the operating "
+    "system, other bus masters such as the GPU and DMA, speculation, and frequency throttling."
+)
+UNSEEN = (
+    "No method sees a path that no run took: check the campaign's coverage, and search for slow "
+    "inputs."
+)
+
+
+def chance(p: float) -> str:
+    """Return a probability in few digits.
+
+    >>> chance(1e-9), chance(0.00029953), chance(0.25)
+    ('1e-9', '0.0003', '0.25')
+    """
+    return f"{p:.3g}".replace("e-0", "e-")
+
+
+def decider(part: Part, p: float) -> str:
+    """Return "margin" or "tail": the one that sets the bound."""
+    return "margin" if part.model.bound(p)[0] > part.model.tail(p)[0] else "tail"
+
+
+def two_figures(part: Part, tail: str, p: float) -> str:
+    """Say what the tail is, what the margin gives, and which of them decides."""
+    model, show = part.model, part.sample.scale.show
+    margin = show(model.margin.fixed) if model.margin.fixed else f"{100 * model.margin.share:.4g}%"
+    slowest = f"the slowest run, {show(model.ranked.maximum)}"
+    statistics = f"The tail ({METHODS[model.fit.method].title}) is {tail}."
+    if decider(part, p) == "margin":
+        return f"{statistics} The margin decides: the bound is {margin} over {slowest}."
+    if p >= model.ranked.reach:
+        return f"{statistics} The tail decides: the runs reach this probability, with no margin."
+    return f"{statistics} The tail decides: {margin} over {slowest}, is {show(model.floor)}."
+
+
+def deadline(result: DeadlineResult, scale: Scale) -> str:
+    """Say whether the deadline is met, and how likely a miss is."""
+    where = f" in {result.part}" if result.part else ""
+    gap = scale.show(abs(result.slack))
+    outcome = f"met, with {gap} to spare" if result.met else f"missed by {gap}"
+    seen = f" {result.missed_runs:,} of the measured runs missed it." if result.missed_runs else ""
+    hourly = f", or {chance(result.misses_per_hour)} an hour" if result.misses_per_hour else ""
+    odds = f"at most {chance(result.miss_probability)} a run{hourly}"
+    if result.miss_probability <= LEAST_PROBABILITY:
+        odds = "too small for the runs to put a figure on"
+    elif result.tail_miss_probability < result.miss_probability:
+        odds += f" ({chance(result.tail_miss_probability)} a run by the tail alone)"
+    return (
+        f"The deadline of {scale.show(result.deadline)} is {outcome}{where}.{seen} "
+        f"The chance of a miss is {odds}."
+    )
+
+
+def doubt(check: Check) -> str:
+    """Say what a failed check found, and what to do."""
+    where = f" in {check.part}" if check.part else ""
+    return f"{check.outcome.capitalize()} ({check.name}{where}): {check.meaning} {check.advice}"
+
+
+def without_model(part: Part) -> str:
+    """Say what holds whatever the shape of the tail."""
+    ranked = part.model.ranked
+    return (
+        f"With no model at all: the slowest of {len(ranked):,} runs is exceeded at most once in "
+        f"{int(1 / ranked.reach):,} like runs, at 95% confidence."
+    )
+
+
+def remarks(part: Part) -> list[str]:
+    """Say what was set aside, and report warm-up that did not lower the verdict."""
+    warm = [c.meaning for c in part.checks if c.name == "warm-up" and c.passed and c.statistic]
+    return [f"{part.key}: {text}" if part.key else text for text in (*part.sample.notes, *warm)]
+
+
+def causes(part: Part) -> str:
+    """Name the events that set the slowest runs apart."""
+    named = [
+        f"{cause.event} ({markup.number(cause.slowest)} against {markup.number(cause.typical)})"
+        for cause in part.sample.causes[:3]
+    ]
+    return f"The slowest runs differ most from the others in {', '.join(named)}." if named else ""
