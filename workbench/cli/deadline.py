@@ -18,7 +18,6 @@ Margin = Annotated[
     str | None, Option(help="Added to the slowest run: 30%, 10us or '5000 cycles'. [default: 20%]")
 ]
 Strict = Annotated[bool, Option("--strict", help="Exit 1 if the bound is doubtful, too.")]
-Unit = Annotated[str | None, Option(help="The unit of the times: cycles, s, ms, us or ns.")]
 By = Annotated[list[str] | None, Option(help="A column that tells unlike runs apart.")]
 Method = Annotated[
     str | None,
@@ -42,7 +41,6 @@ def estimate_options(**flags: Any) -> dict[str, Any]:
         "clock": units.parse_clock,
         "period": units.split_period,
         "margin": units.split_margin,
-        "unit": units.parse_unit,
         "probability": units.parse_probability,
     }
     for name in readers.keys() & options.keys():

@@ -2,15 +2,18 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import workbench as wb
 from workbench.cli import deadline as flags
-from workbench.cli.options import Json, Probability, Time, one_or_many, print_json
+from workbench.cli.options import Json, Probability, Time, print_json
+from workbench.cli.reading import Files, with_reading_flags
 
 
+@with_reading_flags
 def wcet(
-    files: Annotated[list[str], Argument(help="Files of measurements, globs, or - for stdin.")],
+    files: Files,
+    reading: dict[str, Any],
     probability: Probability = 1e-9,
     deadline: flags.Deadline = None,
     clock: flags.Clock = None,
@@ -18,7 +21,6 @@ def wcet(
     margin: flags.Margin = None,
     strict: flags.Strict = False,
     time: Time = None,
-    unit: flags.Unit = None,
     by: flags.By = None,
     method: flags.Method = None,
     threshold: flags.Threshold = None,
@@ -34,9 +36,9 @@ def wcet(
     """
     options = flags.estimate_options(
         probability=probability, deadline=deadline, clock=clock, period=period, margin=margin,
-        time=time, unit=unit, by=by, method=method, threshold=threshold, block=block, warmup=warmup,
+        time=time, by=by, method=method, threshold=threshold, block=block, warmup=warmup,
     )  # fmt: skip
-    estimate = wb.estimate_wcet(wb.read(one_or_many(files)), **options)
+    estimate = wb.estimate_wcet(wb.read(files, **reading), **options)
     values = estimate.to_dict()
     if not as_json:
         _print_text(estimate, checks=checks, compare=compare)

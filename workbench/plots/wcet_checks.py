@@ -67,7 +67,9 @@ def threshold_stability(estimate: Estimate, part: Part, ax: Axes) -> None:
     ax.plot(over, shape, ".-", color=BLUE, label="Shape")
     ax.axhline(0, color=GREY, linewidth=1, label="Exponential")
     if (threshold := part.model.fit.threshold) is not None:
-        label = f"Threshold\n{threshold:,.7g}" if threshold < 1e7 else f"Threshold\n{threshold:,.0f}"
+        label = (
+            f"Threshold\n{threshold:,.7g}" if threshold < 1e7 else f"Threshold\n{threshold:,.0f}"
+        )
         ax.axvline(part.model.fit.used, color=ORANGE, linestyle="--", label=label)
     ax.set(xscale="log", xlabel="Runs over the threshold", ylabel="Pareto shape (over 0 is heavy)")
     legend(ax)

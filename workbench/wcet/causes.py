@@ -31,7 +31,7 @@ def find_causes(table: pd.DataFrame, time: str, times: FloatArray) -> tuple[Caus
     events = [
         name
         for name in tables.numeric_columns(table)
-        if name != time and str(name).lower().replace("-", "_") not in _OTHER_CLOCKS
+        if name != time and not _restates_time(str(name))
     ]
     if not events or times.min() == times.max():
         return ()
@@ -40,6 +40,10 @@ def find_causes(table: pd.DataFrame, time: str, times: FloatArray) -> tuple[Caus
     head = order[: max(len(order) // 4, min(len(order), _TYPICAL_RUNS))]
     found = (_compare(str(name), table[name], head) for name in events)
     return tuple(sorted(filter(None, found), key=lambda cause: -abs(cause.effect)))
+
+
+def _restates_time(name: str) -> bool:
+    return name.endswith("_seconds") or name.lower().replace("-", "_") in _OTHER_CLOCKS
 
 
 def _compare(name: str, column: pd.Series, head: np.ndarray) -> Cause | None:

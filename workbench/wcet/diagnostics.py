@@ -49,7 +49,9 @@ def threshold_stability(part: Part) -> pd.DataFrame:
         rows.append((depth, times[depth], excesses.mean(), *limits, shape))
     columns = ["runs_over", "threshold", "mean_excess", "low", "high", "shape"]
     frame = pd.DataFrame(rows, columns=columns)
-    return frame.assign(shape_error=(1 + frame["shape"].clip(lower=-0.5)) / frame["runs_over"] ** 0.5)
+    return frame.assign(
+        shape_error=(1 + frame["shape"].clip(lower=-0.5)) / frame["runs_over"] ** 0.5
+    )
 
 
 def correlations(part: Part) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from workbench.wcet.methods import DEFAULT, require_method
 from workbench.wcet.model import PLANNING_PROBABILITY
 from workbench.wcet.part import analyse
 from workbench.wcet.result import Estimate
-from workbench.wcet.sample import as_table, read_sample, split_runs
+from workbench.wcet.sample import as_table, read_sample
 from workbench.wcet.units import Quantity, parse_margin, parse_probability
 
 
@@ -76,7 +76,7 @@ def estimate_wcet(
     table = as_table(runs)
     time = tables.time_column(table, time)
     parts = []
-    for key, like in split_runs(table, by).items():
+    for key, like in tables.split_unlike(table, by).items():
         try:
             sample = read_sample(like, time, unit=unit, clock=clock, warmup=warmup)
             added = parse_margin(margin, sample.scale)

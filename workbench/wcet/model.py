@@ -114,7 +114,10 @@ class Model:
         return max(float(high), self.ranked.reach if uncovered else 0.0)
 
     def _refuse_absurd(self, figures: FloatArray, times_maximum: float) -> None:
-        if self.fit.method != DEFAULT and not (figures <= times_maximum * self.ranked.maximum).all():
+        if (
+            self.fit.method != DEFAULT
+            and not (figures <= times_maximum * self.ranked.maximum).all()
+        ):
             shape = self.fit.parameters.get("shape", math.nan)
             raise WorkbenchError(
                 f"The fit ({METHODS[self.fit.method].title}, shape {shape:.2f}) runs to over "

@@ -1,6 +1,5 @@
 """From a table to sets of like runs, each with what its columns say about it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +27,7 @@ class Sample:
     launches: int | None
     """How many launches there were, if the times are iterations that share them."""
     failed: int
+    censored: int
     warmup: int
     """How many of the first `times` look like warm-up."""
     causes: tuple[Cause, ...]
@@ -55,22 +55,16 @@ def as_table(runs: Any) -> pd.DataFrame:
     return tables.require_table(pd.DataFrame({name: times}))
 
 
-def split_runs(table: pd.DataFrame, by: str | Sequence[str] | None) -> dict[str, pd.DataFrame]:
-    """Split the table into sets of like runs. A kernel's segments are never pooled."""
-    named = [by] if isinstance(by, str) else list(by or [])
-    return tables.split_unlike(table, [*named, *{"segment"}.intersection(table.columns)])
-
-
 def read_sample(
     table: pd.DataFrame, time: str, *, unit: str | None, clock: Quantity | None, warmup: int | str
 ) -> Sample:
     """Return the sample in a table of like runs."""
     notes: list[str] = []
-    failed = int(_flag(table, "failed").sum())
+    failed = int(tables.flagged(table, "failed").sum())
     table = _single_runs(table, time, notes)
     _require_times(table[time])
     table, launches = _one_row_a_launch(table, time, notes)
-    ordered = not _flag(table, "unordered").any()
+    ordered = not tables.flagged(table, "unordered").any()
     if dropped := _warmup_to_drop(table[time].to_numpy(float), warmup, ordered):
         notes.append(
             f"The first {dropped:,} runs were left out as warm-up, as asked; the slowest of them "
@@ -93,16 +87,11 @@ def read_sample(
         activations=activations,
         launches=launches,
         failed=failed,
+        censored=int(tables.flagged(table, "censored").sum()),
         warmup=count_warmup(times) if ordered else 0,
         causes=find_causes(table, time, times),
         notes=tuple(notes),
     )
-
-
-def _flag(table: pd.DataFrame, name: str) -> np.ndarray:
-    if name not in table.columns:
-        return np.zeros(len(table), bool)
-    return table[name].eq(True).to_numpy(bool, na_value=False)
 
 
 def _numbers(table: pd.DataFrame, name: str) -> FloatArray | None:
@@ -114,15 +103,17 @@ def _numbers(table: pd.DataFrame, name: str) -> FloatArray | None:
 
 
 def _single_runs(table: pd.DataFrame, time: str, notes: list[str]) -> pd.DataFrame:
-    summary = _flag(table, "summary")
+    summary = tables.flagged(table, "summary")
     if summary.all():
         raise WorkbenchError(
-            "These rows are means over repeats, and a mean hides the slowest run. Record single "
-            "runs: perf stat without -r and with --append, or -r with --table; hyperfine "
-            "--export-json; cyclictest -v."
+            "These rows are summaries, not single runs, and a mean hides the slowest run. "
+            + tables.SINGLE_RUNS
         )
-    untimed = _flag(table, "failed") & table[time].isna().to_numpy() & ~summary
-    for rows, what in ((summary, "means over repeats"), (untimed, "failed runs with no time")):
+    untimed = tables.flagged(table, "failed") & table[time].isna().to_numpy() & ~summary
+    for rows, what in (
+        (summary, "summaries, not single runs"),
+        (untimed, "failed runs with no time"),
+    ):
         if rows.any():
             notes.append(f"Rows left out as {what}: {rows.sum():,}.")
     return table[~(summary | untimed)] if notes else table

@@ -98,7 +98,7 @@ class Scale:
         if not self.unit:
             raise WorkbenchError(
                 f"The {name} is in {unit}, but the unit of the times is unknown. Give unit= "
-                "(--unit), or clock= (--clock 1.2GHz) if they are cycles."
+                "(--unit us), or clock= (--clock 1.2GHz) if they are cycles."
             )
         theirs, ours = Scale(unit, self.clock_hz).tick_seconds, self.tick_seconds
         if theirs is None or ours is None:

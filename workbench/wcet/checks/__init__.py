@@ -17,6 +17,7 @@ _CHECKS = (
     campaign.campaign_length,
     order.warm_up,
     campaign.failed_runs,
+    campaign.censored_runs,
     campaign.shared_launches,
     tail.method_fit,
 )

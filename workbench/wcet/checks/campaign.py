@@ -98,6 +98,20 @@ def failed_runs(evidence: Evidence) -> Check | None:
     )
 
 
+def censored_runs(evidence: Evidence) -> Check | None:
+    """Report runs that overflowed a histogram, whose own times are lost."""
+    if not (censored := evidence.sample.censored):
+        return None
+    share = censored / len(evidence)
+    found = Finding("overflows", "runs past the histogram", censored, "share of the runs", share)
+    return found.judged(
+        UNSUPPORTED if censored >= 10 else DOUBTFUL,
+        f"{censored:,} of the runs overflowed the histogram, and are counted at the recorded "
+        "maximum. The shape of the tail is unknown.",
+        "Measure again with a wider histogram, or record single runs (cyclictest -v).",
+    )
+
+
 def shared_launches(evidence: Evidence) -> Check | None:
     """Report times that are iterations of a few launches, and so not independent runs."""
     if (launches := evidence.sample.launches) is None:
