@@ -14,7 +14,7 @@ from workbench.gpu.hierarchy import QUEUE_FULL, REQUEST, Hierarchy, serve
 from workbench.gpu.lanes import Coalescer, count_passes, count_sectors, make_coalescer
 from workbench.gpu.tally import Tally, count, note_request
 from workbench.gpu.work import NONE, Access, Spared, Unit, Work
-from workbench.jit import Record, jit, record
+from workbench.jit import Record, inner, jit, record, signed
 
 NEVER = 1 << 62
 
@@ -85,8 +85,8 @@ def make_machine(platform: GpuPlatform, work: Work) -> Machine:
     return machine
 
 
-@jit
-def start(machine: Machine, work: Work) -> None:
+@inner
+def _start(machine: Machine, work: Work) -> None:
     """Deal the first groups to the cores in turn."""
     for place in range(work.groups_per_core):
         for core in range(len(machine.cores)):
@@ -100,8 +100,10 @@ def start(machine: Machine, work: Work) -> None:
 def advance(machine: Machine, memory: Hierarchy, work: Work, tally: Tally, events: int) -> bool:
     """Carry out so many events at most. Return whether the launch has ended."""
     cores = machine.cores
+    if machine.state.next_group == 0:
+        _start(machine, work)
     for _ in range(events):
-        core = 0
+        core = signed(0)  # numba would compile every callee again for a literal
         for other in range(len(cores)):
             if cores[other].event_cycle < cores[core].event_cycle:
                 core = other
@@ -109,7 +111,9 @@ def advance(machine: Machine, memory: Hierarchy, work: Work, tally: Tally, event
         if state.event_cycle == NEVER:
             for other in range(len(cores)):
                 end = cores[other]
-                _charge(tally, other, end.end_cause, 0, max(0, end.end_cycle - end.issue_cycle))
+                _charge(
+                    tally, other, end.end_cause, signed(0), max(0, end.end_cycle - end.issue_cycle)
+                )
             return True
         if state.unit_slot != NONE and state.unit_cycle == state.event_cycle:
             request = _next_line(machine, core)
@@ -120,7 +124,7 @@ def advance(machine: Machine, memory: Hierarchy, work: Work, tally: Tally, event
     return False
 
 
-@jit
+@inner
 def _plan(machine: Machine, core: int) -> None:
     """Choose the warp that can issue soonest, and among equals the one that the policy favours."""
     state, warps = machine.cores[core], machine.warps[core]
@@ -139,7 +143,7 @@ def _plan(machine: Machine, core: int) -> None:
     state.event_cycle = best_cycle if state.unit_slot == NONE else min(best_cycle, state.unit_cycle)
 
 
-@jit
+@inner
 def _issue(machine: Machine, work: Work, tally: Tally, core: int) -> None:
     state = machine.cores[core]
     slot, cycle = state.chosen, state.chosen_cycle
@@ -161,14 +165,16 @@ def _issue(machine: Machine, work: Work, tally: Tally, core: int) -> None:
         count(tally, step.operation, GpuEvent.BARRIERS, 1)
         warp.ready_cycle, warp.at_barrier = NEVER, True
         machine.groups[core, slot // work.warps_per_group].waiting += 1
-        _release(machine, work, core, slot // work.warps_per_group, cycle + operation.latency_cycles)
+        _release(
+            machine, work, core, slot // work.warps_per_group, cycle + operation.latency_cycles
+        )
     else:
         done = cycle + operation.latency_cycles
         warp.ready_cycle, warp.cause = done if operation.unit == Unit.BRANCH else cycle, NONE
-        _complete(machine, work, core, slot, done, NONE)
+        _complete(machine, work, core, slot, done, signed(NONE))
 
 
-@jit
+@inner
 def _charge(tally: Tally, core: int, cause: int, waiting: int, cycles: int) -> None:
     if cause == NONE:
         tally.compute_cycles[waiting, core] += cycles
@@ -176,7 +182,7 @@ def _charge(tally: Tally, core: int, cause: int, waiting: int, cycles: int) -> N
         tally.memory_cycles[cause, core] += cycles
 
 
-@jit
+@inner
 def _access_local(machine: Machine, work: Work, tally: Tally, core: int, cycle: int) -> None:
     state = machine.cores[core]
     warp = machine.warps[core, state.chosen]
@@ -195,7 +201,7 @@ def _access_local(machine: Machine, work: Work, tally: Tally, core: int, cycle: 
     _complete(machine, work, core, state.chosen, done, warp.cause)
 
 
-@jit
+@inner
 def _start_global(machine: Machine, work: Work, tally: Tally, core: int, cycle: int) -> None:
     """Hand a request to the load-store unit. The warp waits until its last line has left."""
     state, request = machine.cores[core], machine.requests[core]
@@ -219,7 +225,7 @@ def _start_global(machine: Machine, work: Work, tally: Tally, core: int, cycle: 
     warp.ready_cycle = NEVER
 
 
-@jit
+@inner
 def _next_line(machine: Machine, core: int) -> Record:
     state, request, shift = machine.cores[core], machine.requests[core], machine.state.sector_shift
     request.line = machine.sectors[core, state.next_sector] >> shift
@@ -231,7 +237,7 @@ def _next_line(machine: Machine, core: int) -> Record:
     return request
 
 
-@jit
+@inner
 def _took_line(machine: Machine, work: Work, core: int, done: int) -> None:
     state, request = machine.cores[core], machine.requests[core]
     if done == QUEUE_FULL:
@@ -250,7 +256,7 @@ def _took_line(machine: Machine, work: Work, core: int, done: int) -> None:
         _complete(machine, work, core, slot, state.request_done_cycle, warp.cause)
 
 
-@jit
+@inner
 def _complete(machine: Machine, work: Work, core: int, slot: int, done: int, cause: int) -> None:
     """Note when the warp's step gives its result, and move the warp on."""
     warp, place = machine.warps[core, slot], slot // work.warps_per_group
@@ -267,7 +273,7 @@ def _complete(machine: Machine, work: Work, core: int, slot: int, done: int, cau
         _release(machine, work, core, place, machine.cores[core].issue_cycle)
 
 
-@jit
+@inner
 def _fetch(machine: Machine, work: Work, core: int, slot: int) -> bool:
     """Hold the warp until its next instruction has its operands. Return whether it has one."""
     warp, registers = machine.warps[core, slot], machine.registers[core, slot]
@@ -290,7 +296,7 @@ def _fetch(machine: Machine, work: Work, core: int, slot: int) -> bool:
     return False
 
 
-@jit
+@inner
 def _release(machine: Machine, work: Work, core: int, place: int, cycle: int) -> None:
     """Open a barrier that all of a group has reached, and replace a group that has ended."""
     state, group = machine.cores[core], machine.groups[core, place]
@@ -308,7 +314,7 @@ def _release(machine: Machine, work: Work, core: int, place: int, cycle: int) ->
         _admit(machine, work, core, place)
 
 
-@jit
+@inner
 def _admit(machine: Machine, work: Work, core: int, place: int) -> None:
     """Start the next group, if there is one, once the last in this place has drained."""
     group, size = machine.groups[core, place], work.warps_per_group
@@ -316,7 +322,10 @@ def _admit(machine: Machine, work: Work, core: int, place: int) -> None:
         for member in range(size):
             warp = machine.warps[core, place * size + member]
             warp.number = machine.state.next_group * size + member
-            warp.step, warp.end_step = work.first_step[warp.number], work.first_step[warp.number + 1]
+            warp.step, warp.end_step = (
+                work.first_step[warp.number],
+                work.first_step[warp.number + 1],
+            )
             warp.ready_cycle, warp.cause = group.end_cycle, group.end_cause
             group.running += _fetch(machine, work, core, place * size + member)
         machine.state.next_group += 1

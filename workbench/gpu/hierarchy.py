@@ -8,8 +8,17 @@ from workbench.catalog.gpu_spec import GpuEvent, GpuPlatform
 from workbench.gpu.history import History, make_history, reread, touch
 from workbench.gpu.tally import Tally, count, note_clash
 from workbench.gpu.work import Access, Spared, Work
-from workbench.jit import Record, jit, record
-from workbench.memory.cache import EMPTY, MISS, Cache, install, lookup, make_cache, reset_cache, victim
+from workbench.jit import Record, inner, record
+from workbench.memory.cache import (
+    EMPTY,
+    MISS,
+    Cache,
+    install,
+    lookup,
+    make_cache,
+    reset_cache,
+    victim,
+)
 from workbench.memory.dram import Dram, make_dram, reset_dram, transfer
 from workbench.memory.random import seed_word
 
@@ -74,7 +83,7 @@ def make_hierarchy(platform: GpuPlatform, rows: int, seed: int) -> Hierarchy:
     )
 
 
-@jit
+@inner
 def serve(memory: Hierarchy, work: Work, tally: Tally, request: Record, cycle: int) -> int:
     """Return the cycle at which a request is done, or QUEUE_FULL with its `retry_cycle` set."""
     operation = work.operations[request.operation]
@@ -102,7 +111,7 @@ def serve(memory: Hierarchy, work: Work, tally: Tally, request: Record, cycle: i
     return done + memory.state.l1_cycles
 
 
-@jit
+@inner
 def _look(ready: np.ndarray, sectors: int, cycle: int) -> tuple[int, int]:
     """Return which of the sectors a slot lacks, and when the others will all have come."""
     missing = 0
@@ -113,14 +122,14 @@ def _look(ready: np.ndarray, sectors: int, cycle: int) -> tuple[int, int]:
     return missing, cycle
 
 
-@jit
+@inner
 def _mark(ready: np.ndarray, sectors: int, cycle: int) -> None:
     for sector in range(len(ready)):
         if sectors >> sector & 1:
             ready[sector] = cycle
 
 
-@jit
+@inner
 def _earliest(cycles: np.ndarray) -> int:
     first = 0
     for place in range(len(cycles)):
@@ -129,7 +138,7 @@ def _earliest(cycles: np.ndarray) -> int:
     return first
 
 
-@jit
+@inner
 def _bit_count(mask: int) -> int:
     bits = 0
     while mask:
@@ -138,7 +147,7 @@ def _bit_count(mask: int) -> int:
     return bits
 
 
-@jit
+@inner
 def _explain(history: History, state: Record, tally: Tally, request: Record, missing: int) -> int:
     """Count a load's misses, and return those that are thrashing."""
     crowded = missing & touch(history, request.core, request.line, request.sectors)
@@ -154,7 +163,7 @@ def _explain(history: History, state: Record, tally: Tally, request: Record, mis
     return crowded | again
 
 
-@jit
+@inner
 def _fill_l1(memory: Hierarchy, request: Record, slot: int, sectors: int, arrival: int) -> None:
     if slot == MISS:
         slot = victim(memory.l1, request.core, request.line)
@@ -167,7 +176,7 @@ def _fill_l1(memory: Hierarchy, request: Record, slot: int, sectors: int, arriva
     _mark(memory.l1_ready[slot], sectors, arrival)
 
 
-@jit
+@inner
 def _from_l2(
     memory: Hierarchy, work: Work, tally: Tally, request: Record, sectors: int, cycle: int
 ) -> int:
@@ -201,7 +210,7 @@ def _from_l2(
     return done + state.l2_cycles
 
 
-@jit
+@inner
 def _to_dram(
     memory: Hierarchy, work: Work, tally: Tally, cause: Record, line: int, sectors: int, cycle: int
 ) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.jit import jit
+from workbench.jit import inner, jit
 
 # `warp` and `address` are those of the load that last evicted the line from the real L1.
 _LINE = np.dtype(
@@ -53,7 +53,7 @@ def touch(history: History, core: int, line: int, sectors: int) -> int:
     return held
 
 
-@jit
+@inner
 def reread(history: History, core: int, line: int, sectors: int, warp: int) -> int:
     """Note that `warp` reads a mask of sectors. Return those that it was also the last to read."""
     readers, again = history.readers[core, line], 0
@@ -64,7 +64,7 @@ def reread(history: History, core: int, line: int, sectors: int, warp: int) -> i
     return again
 
 
-@jit
+@inner
 def _unlink(ring: np.ndarray, line: int) -> None:
     entry = ring[line]
     ring[entry.newer].older = entry.older

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.catalog.gpu_spec import GpuPlatform
-from workbench.jit import Record, inline, jit, record
+from workbench.jit import Record, inner, inner_inline, jit, record
 
 _GEOMETRY = np.dtype([(name, "i8") for name in ("width", "sector_shift", "banks", "word_shift")])
 
@@ -88,12 +88,12 @@ def count_passes(
     return Cost(passes, ideal, poor, len(addresses) - distinct)
 
 
-@inline
+@inner_inline
 def _units(size_bytes: int, shift: int) -> int:
     return (size_bytes + (1 << shift) - 1) >> shift
 
 
-@jit
+@inner
 def _sort_distinct(addresses: np.ndarray, distinct: np.ndarray) -> int:
     """Insert each address in order, which is quick as lanes mostly ascend. Return how many."""
     count = 0
@@ -109,7 +109,7 @@ def _sort_distinct(addresses: np.ndarray, distinct: np.ndarray) -> int:
     return count
 
 
-@jit
+@inner
 def _cover(coalescer: Coalescer, distinct: int, size_bytes: int, shift: int) -> int:
     """List the units of 2**shift bytes under the distinct addresses. Return how many."""
     count = 0

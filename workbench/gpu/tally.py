@@ -6,7 +6,7 @@ import numpy as np
 
 from workbench.catalog.gpu_spec import GpuEvent
 from workbench.gpu.lanes import Cost
-from workbench.jit import Record, inline
+from workbench.jit import Record, inner_inline
 
 CLASHES_KEPT = 32
 _NOTES = np.dtype(
@@ -51,12 +51,12 @@ def make_tally(operations: int, cores: int) -> Tally:
     )
 
 
-@inline
+@inner_inline
 def count(tally: Tally, operation: int, event: GpuEvent, amount: int) -> None:
     tally.events[operation, event.value] += amount
 
 
-@inline
+@inner_inline
 def note_request(notes: Record, step: int, cost: Cost) -> None:
     notes.units += cost.actual
     notes.ideal_units += cost.ideal
@@ -69,7 +69,7 @@ def note_request(notes: Record, step: int, cost: Cost) -> None:
             notes.worst_step = step
 
 
-@inline
+@inner_inline
 def note_clash(kept: np.ndarray, number: int, warp: int, address: int, rival: Record) -> None:
     clash = kept[number % CLASHES_KEPT]
     clash.warp = warp

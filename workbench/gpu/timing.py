@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.catalog.gpu_spec import GpuPlatform
-from workbench.gpu.cores import advance, make_machine, start
+from workbench.gpu.cores import advance, make_machine
 from workbench.gpu.hierarchy import make_hierarchy
 from workbench.gpu.tally import Tally, make_tally
 from workbench.gpu.work import Work
@@ -15,7 +15,7 @@ _EVENTS_BETWEEN_INTERRUPTS = 1 << 20  # compiled code cannot see Ctrl-C
 
 @dataclass(frozen=True)
 class Timing:
-    """A launch's cycles. By operation, they are those of the core that ended last, and sum to it."""
+    """A launch's cycles. Those by operation are of the core that ended last, and sum to them."""
 
     cycles: int
     compute_cycles: np.ndarray
@@ -28,9 +28,10 @@ def time_work(work: Work, platform: GpuPlatform, *, seed: int = 0) -> Timing:
     machine = make_machine(platform, work)
     memory = make_hierarchy(platform, len(work.row_owners), seed)
     tally = make_tally(len(work.operations), platform.cores)
-    start(machine, work)
     while not advance(machine, memory, work, tally, _EVENTS_BETWEEN_INTERRUPTS):
         pass
     ends = np.maximum(machine.cores["end_cycle"], machine.cores["issue_cycle"])
     last = int(ends.argmax())
-    return Timing(int(ends[last]), tally.compute_cycles[:, last], tally.memory_cycles[:, last], tally)
+    return Timing(
+        int(ends[last]), tally.compute_cycles[:, last], tally.memory_cycles[:, last], tally
+    )
