@@ -3,7 +3,8 @@
 import dataclasses
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from workbench.catalog.kernels import is_kernel
 from workbench.catalog.platforms import PlatformLike, load_platform
 from workbench.catalog.tasks import Program, Task, load_task
 from workbench.errors import WorkbenchError
+from workbench.readers.recorded import read_recorded
+
+if TYPE_CHECKING:
+    from workbench.cpu.source import CpuSource
 
 Columns = dict[str, np.ndarray]
 Job = Callable[[threading.Event | None], Columns]
@@ -70,10 +75,13 @@ def open_task(program: Program, **options: Any) -> Task:
     task = load_task(program, **options)
     if task.recorded is None:
         return task
-    from workbench.readers.read import read_plain
+    columns = read_recorded(Path(task.recorded))
+    others = {name: item for name, item in task.inputs.items() if name not in columns}
+    return dataclasses.replace(task, inputs=others | columns, recorded=None)
 
-    try:
-        columns = dict(read_plain(task.recorded).items())
-    except WorkbenchError as error:
-        raise WorkbenchError(f"Recorded inputs: {error}") from None
-    return dataclasses.replace(task, inputs=columns | dict(task.inputs), recorded=None)
+
+def open_simulated(program: Program, purpose: str, **options: Any) -> "CpuSource":
+    """Build a C task for a simulated CPU, for a `purpose` that no other source can serve."""
+    if is_kernel(program) or open_task(program, **options).platform == "host":
+        raise WorkbenchError(f"{purpose} needs a C task on a simulated platform, such as pi3.")
+    return cast("CpuSource", open_source(program, **options))

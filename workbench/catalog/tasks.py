@@ -27,6 +27,7 @@ class Task:
     name: str
     sources: tuple[Path, ...]
     description: str = ""
+    scenario: str | None = None
     entry: str = "main"
     setup: str | None = None
     inputs: Inputs = field(default_factory=dict)
@@ -38,7 +39,7 @@ class Task:
     caches: str = "cold"
     corunners: tuple[Any, ...] = ()
     interrupt_cycles: int = 0
-    activations: int = 1
+    activations: int | None = None  # None is 1, with a warning if the task keeps state
     devices: Mapping[int, Device] = field(default_factory=dict)
     max_instructions: int = 200_000_000
     stack_bytes: int = 1 << 20
@@ -123,6 +124,8 @@ def _inputs(inputs: Any, prefix: str = "") -> dict[Any, Any]:
     for name, value in inputs.items():
         if isinstance(name, tuple):
             flat[name] = value
+        elif isinstance(name, int):  # a device's reads
+            flat |= _inputs({hex(name): value})
         elif isinstance(value, Mapping):
             flat |= _inputs(value, f"{prefix}{name}.")
         else:
@@ -174,7 +177,9 @@ def _checked(task: Task) -> Task:
         include_paths=folders,
         corunners=tuple(_listed(task.corunners)),
         interrupt_cycles=whole_number("interrupt_cycles", task.interrupt_cycles, least=0),
-        activations=whole_number("activations", task.activations),
+        activations=None
+        if task.activations is None
+        else whole_number("activations", task.activations),
         stack_bytes=int(task.stack_bytes),
         max_instructions=whole_number("max_instructions", task.max_instructions),
     )

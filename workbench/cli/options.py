@@ -25,7 +25,9 @@ def _task_flags(
     setup: Annotated[str | None, Option(help="A function to run first, untimed.")] = None,
     inputs: Annotated[
         list[str] | None,
-        Option("--input", "-i", help="NAME=5, NAME=1,2,3, NAME=0..4095 or NAME=0..255:LENGTH."),
+        Option(
+            "--input", "-i", help="NAME=5, NAME=1,2,3, NAME=0..4095 or NAME=0..255:LENGTH[:sorted]."
+        ),
     ] = None,
     recorded: Annotated[
         Path | None, Option("--inputs", help="Recorded inputs, one row a run; or a kernel's .npz.")

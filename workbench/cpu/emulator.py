@@ -68,15 +68,15 @@ class Emulator:
         if self.workload.setup and self._after_setup is None:
             self.write(self.workload.fixed)
             self.write(values)
-            self._run_setup(self.workload.setup, [key for key in values if isinstance(key, str)])
+            self._run_setup(self.workload.setup, [key for key in values if key in self._slots])
         self.write(self.workload.fixed)
         self.write(values)
 
     def write(self, values: Values) -> None:
         """Write inputs, and restart the scripts of devices."""
         for name, array in values.items():
-            if isinstance(name, int):
-                device = self.devices[list(self.workload.devices).index(name)]
+            if name not in self._slots:
+                device = self.devices[list(self.workload.devices).index(int(name, 16))]
                 script = self._scripts[name] = np.ascontiguousarray(array)
                 device["script"], device["length"] = script.ctypes.data, len(script)
                 device["next"] = 0

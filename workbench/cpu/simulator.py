@@ -51,8 +51,11 @@ class Simulator:
         self._last_inputs: Sequence[Values] = ()
         self._kept: list[Trace] = []
 
-    def run(self, activations: Sequence[Values], seed: int) -> np.ndarray:
-        """Return a row of counts for each activation, from a cold chip and a fresh program."""
+    def run(self, activations: Sequence[Values], seed: int, *, keep: bool = False) -> np.ndarray:
+        """Return a row of counts for each activation, from a cold chip and a fresh program.
+
+        `keep` says that the same inputs are likely to come next.
+        """
         counts = np.zeros((len(activations) + self.experiment.warm, 1, EVENT_SLOTS), np.int64)
         reset_cluster(self._cluster, seed)
         repeated = _equal(activations, self._last_inputs)
@@ -62,7 +65,7 @@ class Simulator:
                 self._replay(trace.requests, table, 0)
         else:
             self._last_inputs, self._kept = (), []
-            self._kept = self._emulate(activations, counts, keep=repeated or not activations[0])
+            self._kept = self._emulate(activations, counts, keep or repeated or not activations[0])
             self._last_inputs = activations
         return counts[int(self.experiment.warm) :, 0]
 

@@ -17,8 +17,9 @@ from workbench.catalog.tasks import Task, load_task
 from workbench.cpu.emulator import Stopped
 from workbench.cpu.requests import CYCLES
 from workbench.cpu.simulator import Experiment, borrow_simulator
+from workbench.cpu.state import warn_of_state
 from workbench.cpu.workload import Workload, prepare
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, warn
 from workbench.files import bundled
 from workbench.toolchain.feed import Feed, Values
 
@@ -40,10 +41,10 @@ class CpuSource:
                 f"the handler would fill it. A 1 kHz tick is {platform.clock_hz // 1000:,}."
             )
         workload, self.feed = prepare(task)
-        built = {other.sources: other for other in corunners}
-        prepared = {sources: prepare(other) for sources, other in built.items()}
-        others = [prepared[other.sources] for other in corunners]
-        settings = (task.caches, task.activations, task.interrupt_cycles, platform)
+        distinct = {repr(other): other for other in corunners}
+        prepared = {key: prepare(other) for key, other in distinct.items()}
+        others = [prepared[repr(other)] for other in corunners]
+        settings = (task.caches, task.activations or 1, task.interrupt_cycles, platform)
         config = _hash(
             settings, *(_fingerprint(*item) for item in [(workload, self.feed), *others])
         )
@@ -59,16 +60,18 @@ class CpuSource:
         self.identity: dict[str, Any] = {
             "program": task.name,
             "platform": platform.name,
-            "scenario": _scenario(task, corunners),
+            "scenario": task.scenario or _scenario(task, corunners),
             "config": config,
             "simulated": True,
             "clock_hz": platform.clock_hz,
         }
         self.events = tuple(platform.events)
         self.counters = platform.counters
-        self.activations = task.activations
+        self.activations = task.activations or 1
         self.recorded_rows = self.feed.recorded_rows
         self.parallel = True
+        if task.activations is None and task.entry != "main":
+            warn_of_state(workload, platform, self.feed)
 
     def job(self, seed: int, runs: range, groups: Sequence[Sequence[str]]) -> "CpuJob":
         values = [self.feed.values(seed, run) for run in runs]
@@ -95,6 +98,9 @@ class CpuJob:
                     finished.append(simulator.run(values, hardware_seed(self.seed, run)))
                 except WorkbenchError as error:
                     raise WorkbenchError(f"{error} (Run {run}, seed {self.seed}.)") from None
+                status = simulator.core.emulator.status
+                if status and self.experiment.workload.entry == "main":
+                    warn(f"main returned {status}, which usually means that the program failed.")
         if not finished:
             return {}
         counts = np.concatenate(finished).T

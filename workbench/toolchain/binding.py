@@ -39,6 +39,11 @@ class Slot:
     def count(self) -> int:
         return math.prod(self.shape)
 
+    def addresses(self) -> np.ndarray:
+        """Return the address of each number."""
+        steps = [np.arange(n) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        return np.ravel(sum(np.ix_(*steps), self.address))
+
     @property
     def end(self) -> int:
         reach = sum((n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True))

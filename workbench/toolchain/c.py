@@ -29,7 +29,7 @@ DIALECT = (
     # An endless loop or a null pointer must be reported, not optimised into something else.
     *("-fno-finite-loops", "-fno-delete-null-pointer-checks"),
 )
-_UNDEFINED = re.compile(r"undefined symbol: (\S+)(?:\n>>> referenced by (\S+))?")
+UNDEFINED = re.compile(r"undefined symbol: (\S+)(?:\n>>> referenced by (\S+))?")
 
 
 def build_elf(task: Task) -> bytes:
@@ -40,7 +40,7 @@ def build_elf(task: Task) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         objects = [
-            _compile(task, source, folder / f"{number}.o")
+            compile_source(task, source, folder / f"{number}.o")
             for number, source in enumerate(task.sources)
         ]
         return _link(task, objects, folder)
@@ -59,18 +59,19 @@ def _clang(optimisation: str) -> list[str]:
     return [
         *("clang", f"--target={_TARGET}", "-mcpu=cortex-a53", f"-O{optimisation}", "-c"),
         *("-fno-pic", "-fno-stack-protector", "-fno-color-diagnostics", "-nostdinc"),
-        *("-fdebug-compilation-dir=.", *DIALECT, *(f"-isystem{folder}" for folder in headers)),
+        *(*DIALECT, *(f"-isystem{folder}" for folder in headers)),
     ]
 
 
-def _compile(task: Task, source: Path, output: Path) -> Path:
+def compile_source(task: Task, source: Path, output: Path, clang: list[str] | None = None) -> Path:
+    """Compile one file to `output`: for the simulator, unless `clang` is another command."""
     if source.suffix not in (".c", ".i", ".s", ".S"):
         raise WorkbenchError(
             f"{source.name} is not a C file. A program is .c files, one AArch64 ELF, "
             "or a .toml task file."
         )
     command = [
-        *(*_clang(task.optimisation), "-g", "-o", str(output)),
+        *(*(clang or _clang(task.optimisation)), "-g", "-o", str(output)),
         *(f"-D{name}={value}" for name, value in task.defines.items()),
         *(f"-I{folder}" for folder in task.include_paths),
     ]
@@ -87,10 +88,16 @@ def _compile(task: Task, source: Path, output: Path) -> Path:
         write_text(
             keeper, f"__attribute__((used)) static void *const __kept[] = {{{addresses}}};\n"
         )
-        keeping = [*command, "-include", str(source), keeper.name]
-        if run_zig(keeping, folder=output.parent).returncode == 0:
+        keeping = [
+            *command,
+            "-include",
+            str(source),
+            f"-fdebug-prefix-map={keeper.parent}=.",
+            keeper,
+        ]
+        if run_zig(keeping, folder=Path(source.anchor)).returncode == 0:
             return output
-    result = run_zig([*command, source])
+    result = run_zig([*command, source], folder=Path(source.anchor))
     if result.returncode:
         raise compile_error(source, result.stderr)
     return output
@@ -106,15 +113,15 @@ def _link(task: Task, objects: list[Path], folder: Path) -> bytes:
     output = folder / "task.elf"
     layout = ["--image-base=0x400000", "-z", "separate-loadable-segments", "-e", "0"]
     result = run_zig(["ld.lld", *layout, *objects, _runtime("freestanding"), "-o", output])
-    missing = [name for name, _ in _UNDEFINED.findall(result.stderr)]
-    if missing and all(_in_libc(name) for name in missing):
+    missing = [name for name, _ in UNDEFINED.findall(result.stderr)]
+    if missing and all(in_libc(name) for name in missing):
         result = _link_with_libc(objects, output)
     elif missing:
         result.stderr = "\n".join(
-            match[0] for match in _UNDEFINED.finditer(result.stderr) if not _in_libc(match[1])
+            match[0] for match in UNDEFINED.finditer(result.stderr) if not in_libc(match[1])
         )
     if result.returncode:
-        raise _link_error(task, result.stderr)
+        raise link_error(task, result.stderr)
     with atomic(cached) as scratch:
         shutil.copyfile(output, scratch)
     return output.read_bytes()
@@ -131,8 +138,9 @@ def _link_with_libc(objects: list[Path], output: Path) -> subprocess.CompletedPr
     return result
 
 
-def _link_error(task: Task, diagnostics: str) -> WorkbenchError:
-    if missing := _UNDEFINED.findall(diagnostics):
+def link_error(task: Task, diagnostics: str) -> WorkbenchError:
+    """Return what the linker said as one short error."""
+    if missing := UNDEFINED.findall(diagnostics):
         uses = ", ".join(
             f"'{name}' ({place})" if place else f"'{name}'" for name, place in missing[:5]
         )
@@ -163,7 +171,7 @@ def _runtime(name: str) -> Path:
     return built
 
 
-def _in_libc(symbol: str) -> bool:
+def in_libc(symbol: str) -> bool:
     """Say whether linking with libc may help, so that a typo does not cost the build of musl."""
     return symbol.startswith("__") or symbol in _libc_names()
 

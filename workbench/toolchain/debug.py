@@ -1,5 +1,6 @@
 """The variables, functions and source lines that an executable's DWARF describes."""
 
+import bisect
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -51,11 +52,19 @@ class DebugInfo:
     variables: dict[str, list[Variable]]
     signatures: dict[str, Signature]
     spans: list[Span]
+    bodies: dict[int, int]  # the size in bytes of each function's code, by its address
+    definitions: list[tuple[str, int, str]]  # each function's file, first line and name, sorted
+
+    def function_of(self, span: Span) -> str | None:
+        """Return the function in whose text a line stands, even if it was inlined elsewhere."""
+        place = bisect.bisect_left(self.definitions, (span.file, span.line + 1)) - 1
+        file, _, name = self.definitions[place] if place >= 0 else ("", 0, "")
+        return name if file == span.file else None
 
 
 def read_debug_info(elf: Any) -> DebugInfo:
     """Read the units that come from the user's C files, and leave the C library's alone."""
-    info = DebugInfo({}, {}, [])
+    info = DebugInfo({}, {}, [], {}, [])
     if not elf.has_dwarf_info(strict=True):
         return info
     dwarf = elf.get_dwarf_info()
@@ -63,13 +72,16 @@ def read_debug_info(elf: Any) -> DebugInfo:
         top = unit.get_top_DIE()
         path = Path(attribute(top, "comp_dir", "")) / attribute(top, "name", "")
         if attribute(top, "language") in _C_LANGUAGES and "ziglang" not in path.parts:
-            _read_scope(top, "", info)
-            info.spans.extend(_spans(dwarf.line_program_for_CU(unit), path.parent))
+            program = dwarf.line_program_for_CU(unit)
+            files = _files(program, path.parent) if program else []
+            _read_scope(top, "", files, info)
+            info.spans.extend(_spans(program, files) if program else [])
+    info.definitions.sort()
     info.spans.sort(key=lambda span: span.start)
     return info
 
 
-def _read_scope(scope: Any, prefix: str, info: DebugInfo) -> None:
+def _read_scope(scope: Any, prefix: str, files: list[str], info: DebugInfo) -> None:
     for die in scope.iter_children():
         declared = die
         for link in ("DW_AT_specification", "DW_AT_abstract_origin"):
@@ -83,9 +95,13 @@ def _read_scope(scope: Any, prefix: str, info: DebugInfo) -> None:
             parameters = [d for d in declared.iter_children() if d.tag == "DW_TAG_formal_parameter"]
             typed = {attribute(d, "name", f"arg{n}"): type_of(d) for n, d in enumerate(parameters)}
             info.signatures.setdefault(name, Signature(name, typed, type_of(declared)))
-            _read_scope(die, f"{name}::", info)
+            if "DW_AT_low_pc" in die.attributes:
+                info.bodies[attribute(die, "low_pc")] = attribute(die, "high_pc", 0)
+            if 0 <= (file := attribute(declared, "decl_file", -1)) < len(files):
+                info.definitions.append((files[file], attribute(declared, "decl_line", 0), name))
+            _read_scope(die, f"{name}::", files, info)
         elif die.tag == "DW_TAG_lexical_block":
-            _read_scope(die, prefix, info)
+            _read_scope(die, prefix, files, info)
 
 
 def _address(die: Any) -> int | None:
@@ -101,20 +117,21 @@ def _address(die: Any) -> int | None:
     return address + sum(step.args[0] for step in rest)  # merged globals lie at an offset
 
 
-def _spans(program: Any, unit_folder: Path) -> list[Span]:
-    if program is None:
-        return []
+def _files(program: Any, unit_folder: Path) -> list[str]:
     folders = [name.decode("utf-8", "replace") for name in program["include_directory"]]
     files = list(program["file_entry"])
     if program["version"] < 5:  # these count from 1
         folders, files = [str(unit_folder), *folders], files[:1] + files
-    paths = [
+    return [
         str(Path(folders[0], folders[file.dir_index], file.name.decode("utf-8", "replace")))
         for file in files
     ]
+
+
+def _spans(program: Any, files: list[str]) -> list[Span]:
     rows = [entry.state for entry in program.get_entries() if entry.state]
     return [
-        Span(row.address, after.address, paths[row.file], row.line)
+        Span(row.address, after.address, files[row.file], row.line)
         for row, after in pairwise(rows)
         if not row.end_sequence and after.address > row.address
     ]

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,9 @@ from workbench.inputs import Device, Inputs, Range, convert, draw, input_rng
 from workbench.toolchain.binding import Slot, bind
 from workbench.toolchain.image import Image
 
-Values = dict[str | int, np.ndarray]
-"""Flat arrays by slot name, and the scripts of devices by address."""
+Values = dict[str, np.ndarray]
+"""Flat arrays by slot name, in the order to write them. A device's reads are under its address,
+in hexadecimal."""
 _WORD = np.dtype("i8")
 _DRAWN_READS = 256
 
@@ -25,60 +26,96 @@ class Feed:
 
     An input is a fixed value, a `Range`, a function of a generator, or a Series with one recorded
     value for each run. A tuple of names takes a function that returns all of them, and the empty
-    tuple one that returns a dict.
+    tuple one that returns a dict. Where inputs overlap, the later wins.
+
+    Attributes
+    ----------
+    fixed
+        The values that are written once a run, so that a task's state can start from them.
+    ranges
+        The slots that are drawn from a `Range`.
     """
 
     def __init__(
         self, image: Image, entry: str, inputs: Inputs, devices: Mapping[int, Device]
     ) -> None:
-        self._inputs = dict(inputs)
-        self._scripts = {at: item.reads for at, item in devices.items() if item.reads is not None}
-        sample = self._evaluate(input_rng(0, 0), 0, self._inputs)
-        self.binding = bind(image, entry, {name: _length(item) for name, item in sample.items()})
-        self._varying = {
-            name: item for name, item in self._inputs.items() if _varies(item) or callable(item)
+        scripts = {hex(at): item.reads for at, item in devices.items() if item.reads is not None}
+        self._devices = {hex(address) for address in devices}
+        inputs = scripts | dict(inputs)
+        sample = self._evaluate(input_rng(0, 0), 0, inputs)
+        lengths = {name: _length(item) for name, item in sample.items()}
+        self.binding = bind(
+            image, entry, {n: size for n, size in lengths.items() if n not in self._devices}
+        )
+        self._slots = self.binding.slots | {
+            name: [
+                Slot(
+                    name, "a 64-bit word", 0, _WORD, (lengths[name] or _reads(sample[name]),), (8,)
+                )
+            ]
+            for name in sample
+            if name in self._devices
         }
-        self.ranges: dict[str, tuple[Slot, Range]] = {
-            slot.name: (slot, _checked_range(slot, item, len(self.binding.slots[name]) == 1))
-            for name, item in self._inputs.items()
-            if isinstance(item, Range)
-            for slot in self.binding.slots[name]
+        self._owners: dict[str, tuple[str, Slot]] = {}
+        for name in sample:
+            for slot in self._slots[name]:
+                self._owners.pop(slot.name, None)
+                self._owners[slot.name] = name, slot
+        self._drawn = {
+            name: item
+            for name, item in inputs.items()
+            if callable(item) or isinstance(item, pd.Series)
         }
-        fixed = {name: item for name, item in self._inputs.items() if name not in self._varying}
-        self.fixed: Values = self._converted(fixed)
-        self.fixed |= {
-            name: draw(span, input_rng(0, 0), slot.dtype, slot.count)
-            for name, (slot, span) in self.ranges.items()
-            if not _varies(span)
-        }
-        self.ranges = {name: pair for name, pair in self.ranges.items() if _varies(pair[1])}
-        self._varying = {
-            n: item for n, item in self._varying.items() if not isinstance(item, Range)
-        }
+        self.fixed: Values = {}
+        self.ranges: dict[str, tuple[Slot, Range]] = {}
+        self._pinned: Values = {}  # fixed, but written again after whatever they overlap
+        self._sort_slots({n: item for n, item in inputs.items() if n not in self._drawn})
         self.recorded_rows = self._recorded_rows()
         self.values(0, 0)  # so that a mistake shows before any work is done
 
     def values(self, seed: int, run: int) -> Values:
-        """Return the values that vary, for one run. `fixed` holds the rest."""
-        if not (self.ranges or self._varying or self._scripts):
-            return {}
+        """Return the values to write before one call. `fixed` holds the rest."""
+        if not (self.ranges or self._drawn):
+            return dict(self._pinned)
         rng = input_rng(seed, run)
-        values: Values = {
+        values = self._pinned | {
             name: draw(span, rng, slot.dtype, slot.count)
             for name, (slot, span) in self.ranges.items()
         }
-        values |= self._converted(self._evaluate(rng, run, self._varying))
-        for address, reads in self._scripts.items():
-            name = f"the device at {address:#x}"
-            if isinstance(reads, Range):
-                convert(name, [reads.low, reads.high], _WORD, "a 64-bit word")
-                values[address] = draw(reads, rng, _WORD, reads.size or _DRAWN_READS)
+        for name, item in self._evaluate(rng, run, self._drawn).items():
+            values |= self._converted(name, item)
+        return {name: values[name] for name in self._owners if name in values}
+
+    def as_inputs(self, activations: Sequence[Values]) -> dict[str, Any]:
+        """Return `inputs=` that feed exactly these values: recorded ones, for several calls."""
+        inputs: dict[str, Any] = {}
+        for name, (_, slot) in self._owners.items():
+            if name in self.fixed:
+                inputs[name] = self.fixed[name].reshape(slot.shape)[()]
             else:
-                script = _call(name, reads, rng) if callable(reads) else reads
-                values[address] = convert(name, script, _WORD, "a 64-bit word")
-            if not values[address].size:
-                raise WorkbenchError(f"The reads of {name} are empty. Give at least one value.")
-        return values
+                shape = -1 if name in self._devices else slot.shape
+                rows = [values[name].reshape(shape)[()] for values in activations]
+                inputs[name] = rows[0] if len(rows) == 1 else pd.Series(rows)
+        return inputs
+
+    def _sort_slots(self, steady: Mapping[str, Any]) -> None:
+        """Share out the slots of fixed values and ranges among `fixed`, `ranges` and `_pinned`."""
+        varying: list[Slot] = []
+        for name, slot in self._owners.values():
+            item = steady.get(name)
+            if isinstance(item, Range):
+                _check_range(slot, item, len(self._slots[name]) == 1)
+            if name not in steady or (isinstance(item, Range) and item.low != item.high):
+                varying.append(slot)
+                if isinstance(item, Range):
+                    self.ranges[slot.name] = slot, item
+                continue
+            if isinstance(item, Range):
+                value = draw(item, input_rng(0, 0), slot.dtype, slot.count)
+            else:
+                value = self._converted(name, item)[slot.name]
+            rewritten = name in self._devices or any(_overlap(slot, other) for other in varying)
+            (self._pinned if rewritten else self.fixed)[slot.name] = value
 
     def digest(self) -> str:
         """Hash the inputs. Functions cannot be compared, so their first few draws stand in."""
@@ -86,13 +123,13 @@ class Feed:
         for values in (self.fixed, *(self.values(0, run) for run in range(3))):
             for array in values.values():
                 digest.update(array.tobytes())
-        for item in self._varying.values():
+        for item in self._drawn.values():
             if isinstance(item, pd.Series):
                 digest.update(repr([np.asarray(cell).tolist() for cell in item]).encode())
         return digest.hexdigest()
 
     def _recorded_rows(self) -> int | None:
-        recorded = {n: item for n, item in self._varying.items() if isinstance(item, pd.Series)}
+        recorded = {n: item for n, item in self._drawn.items() if isinstance(item, pd.Series)}
         if len({len(column) for column in recorded.values()}) > 1:
             raise WorkbenchError("The recorded inputs differ in length. Give one row for each run.")
         for name, column in recorded.items():
@@ -100,7 +137,7 @@ class Feed:
                 row = int(np.argmax(column.isna().to_numpy())) + 1
                 raise WorkbenchError(f"Recorded input '{name}' has no value in row {row}.")
             if column.dtype != object:
-                for slot in self.binding.slots[name]:
+                for slot in self._slots[name]:
                     _fit(replace(slot, shape=(len(column),)), column.to_numpy())
         return next((len(column) for column in recorded.values()), None)
 
@@ -119,28 +156,34 @@ class Feed:
                 found[name] = _call(name, item, rng) if callable(item) else item
         return found
 
-    def _converted(self, inputs: Mapping[str, Any]) -> Values:
-        values: Values = {}
-        for name, item in inputs.items():
-            if name not in self.binding.slots:
-                raise WorkbenchError(
-                    f"The input function gave '{name}' on one run and not on its first. "
-                    f"Return the same names each time. {suggest(name, list(self.binding.slots))}"
-                )
-            slots = self.binding.slots[name]
-            if isinstance(item, Range):
-                continue
-            if len(slots) > 1 and _length(item) is not None:
-                raise WorkbenchError(
-                    f"Input '{name}' is a struct, so give its fields one by one, "
-                    f"such as '{slots[0].name}'."
-                )
-            values |= {slot.name: _fit(slot, item) for slot in slots}
-        return values
+    def _converted(self, name: str, item: Any) -> Values:
+        if name not in self._slots:
+            raise WorkbenchError(
+                f"The input function gave '{name}' on one run and not on its first. "
+                f"Return the same names each time. {suggest(name, list(self._slots))}"
+            )
+        slots = self._slots[name]
+        if name in self._devices:
+            script = convert(name, item, _WORD, slots[0].type_name)
+            if not script.size:
+                raise WorkbenchError(f"The device at {name} has an empty list of reads.")
+            return {name: script}
+        if len(slots) > 1 and _length(item) is not None:
+            raise WorkbenchError(
+                f"Input '{name}' is a struct, so give its fields one by one, "
+                f"such as '{slots[0].name}'."
+            )
+        return {slot.name: _fit(slot, item) for slot in slots if self._owners[slot.name][0] == name}
 
 
-def _varies(item: Any) -> bool:
-    return isinstance(item, pd.Series) or (isinstance(item, Range) and item.low != item.high)
+def _reads(script: Any) -> int:
+    return _DRAWN_READS if isinstance(script, Range) else 1
+
+
+def _overlap(this: Slot, that: Slot) -> bool:
+    if this.end <= that.address or that.end <= this.address or (this.bits and that.bits):
+        return False
+    return bool(np.isin(this.addresses(), that.addresses()).any())
 
 
 def _length(item: Any) -> int | None:
@@ -190,11 +233,10 @@ def _fit(slot: Slot, value: Any) -> np.ndarray:
     raise _wrong_length(slot, array.size)
 
 
-def _checked_range(slot: Slot, span: Range, whole: bool) -> Range:
+def _check_range(slot: Slot, span: Range, whole: bool) -> None:
     _fit(replace(slot, shape=(2,)), [span.low, span.high])
     if whole and span.size not in (None, slot.count):
         raise _wrong_length(slot, span.size)
-    return span
 
 
 def _wrong_length(slot: Slot, given: int | None) -> WorkbenchError:

@@ -1,0 +1,78 @@
+"""Simulated instructions a second beside Cachegrind's, on the same C source and one core.
+
+python -m benchmarks.cpu_speed [PROGRAM ...]    (needs gcc and valgrind)
+python -m benchmarks.cpu_speed --memory         (one run of 10^9 instructions; Linux)
+"""
+
+import re
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import workbench as wb
+from benchmarks.cpu_peers import OneRun
+from workbench.catalog.tasks import bundled_tasks
+
+CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--branch-sim=yes"]
+RUNS = 1000
+
+
+def _cachegrind(binary, folder):
+    """Return the instructions that a process ran, and its seconds."""
+    command = [*CACHEGRIND, f"--cachegrind-out-file={folder}/counts", binary]
+    started = time.perf_counter()
+    report = subprocess.run(command, capture_output=True, check=True).stderr.decode()
+    seconds = time.perf_counter() - started
+    return int(re.search(r"I\s+refs:\s+([\d,]+)", report)[1].replace(",", "")), seconds
+
+
+def _campaign(name, runs, **options):
+    """Return the instructions in a whole call of `measure`, and its seconds, the build included."""
+    started = time.perf_counter()
+    table = wb.measure(name, runs=runs, events="INST_RETIRED", workers=1, progress=False, **options)
+    return int(table["INST_RETIRED"].sum()), time.perf_counter() - started
+
+
+def _compare(name, folder):
+    run = OneRun(name)
+    _campaign(name, 1)  # loads the compiled models
+    start_up, process_seconds = _cachegrind(run.build_native(folder), folder)
+    count, seconds = _cachegrind(run.build_native(folder, 150_000_000 // len(run.steps)), folder)
+    theirs = (count - start_up) / (seconds - process_seconds)  # Valgrind's start-up is left out
+    count, campaign_seconds = _campaign(name, RUNS)
+    fresh = count / campaign_seconds
+    count, seconds = _campaign(name, 5 * RUNS, inputs=run.feed.as_inputs([run.values]))
+    ratios = (count / seconds / theirs, fresh / theirs, RUNS * process_seconds / campaign_seconds)
+    print(f"| {name} | {len(run.steps):,} | {theirs / 1e6:.0f} |", _cells(ratios), flush=True)
+    return ratios
+
+
+def _cells(ratios):
+    return "{:.2f}x | {:.2f}x | {:.0f}x |".format(*ratios)
+
+
+def _memory(folder):
+    source = Path(folder) / "long.c"
+    source.write_text(
+        "volatile int data[1 << 20];\n"
+        "int main(void) { for (unsigned i = 0; i < 250000000; i++) data[i * 17 % (1 << 20)]; }"
+    )
+    count, seconds = _campaign(source, 1, max_instructions=10**10, optimisation="s")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"One run of {count:,} instructions: {seconds:.0f} s, at most {peak:.0f} MiB in all.")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        if sys.argv[1:] == ["--memory"]:
+            _memory(scratch)
+            sys.exit()
+        print(
+            "| Program | Instructions | Cachegrind, M/s | One input | Fresh inputs | 1,000 runs |"
+        )
+        found = [_compare(name, scratch) for name in sys.argv[1:] or bundled_tasks()]
+        print("| median | | |", _cells(map(statistics.median, zip(*found, strict=True))))

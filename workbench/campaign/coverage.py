@@ -1,0 +1,200 @@
+"""`wb.coverage`: the lines and branch directions that a campaign never ran."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from workbench import markup
+from workbench.campaign.executors import Dispatcher
+from workbench.campaign.measure import DEFAULT_RUNS
+from workbench.campaign.sources import Columns, open_simulated, open_task
+from workbench.catalog.tasks import Program, Task
+from workbench.cpu.lines import Line, line_at, short_names, source_lines
+from workbench.cpu.reach import FELL_THROUGH, JUMPED, Instruction, ReachJob, reachable
+from workbench.cpu.workload import Workload, prepare
+from workbench.errors import WorkbenchError, whole_number
+from workbench.inputs import Inputs
+from workbench.progress import progress_bar
+from workbench.toolchain.feed import Feed
+
+_UNOPTIMISED_ALLOWANCE = 16  # how much longer and deeper a run may be without optimisation
+_MOST_STACK_BYTES = 64 << 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Coverage:
+    """What some runs reached, of all the user's code that the entry could.
+
+    Attributes
+    ----------
+    lines
+        Each line with code: `file`, `line`, `function`, `source`, and `ran`, which is "all",
+        "part" or "none".
+    branches
+        Each conditional branch that was reached but only ever went one way, with the line that
+        it `never_went_to`.
+    """
+
+    lines: pd.DataFrame
+    branches: pd.DataFrame
+    runs: int
+
+    @property
+    def unreached(self) -> tuple[str, ...]:
+        """The code that never ran, such as "task.c:41-44", ready for `estimate_wcet`."""
+        missed = self.lines["ran"] != "all"
+        places = self.lines[["file", "function"]]
+        starts = (missed != missed.shift()) | (places != places.shift()).any(axis=1)
+        stretches = self.lines[missed].groupby(starts.cumsum()[missed])
+        ends = [
+            (rows["file"].iloc[0], rows["line"].min(), rows["line"].max()) for _, rows in stretches
+        ]
+        return tuple(
+            f"{file}:{first}" + f"-{last}" * int(last > first) for file, first, last in ends
+        )
+
+    @property
+    def summary(self) -> str:
+        """The answer in one sentence."""
+        if not self.unreached:
+            return f"All {len(self.lines)} lines that the task can reach ran."
+        more = f" and {len(self.unreached) - 6} more" * (len(self.unreached) > 6)
+        return (
+            f"In {self.runs:,} runs, code at {', '.join(self.unreached[:6])}{more} never ran. "
+            "No figure from those runs covers it."
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the lines that did not run in full, and the branches that went only one way."""
+        lines = self.lines[self.lines["ran"] != "all"]
+        what = lines["ran"].map({"none": "never ran", "part": "part of it never ran"})
+        ways = "a branch never went to line " + self.branches["never_went_to"].astype(str)
+        found = pd.concat([lines.assign(gap=what), self.branches.assign(gap=ways)])
+        found = found.sort_values(["file", "line"], kind="stable", ignore_index=True)
+        return found[["file", "line", "gap", "source"]]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as plain values, ready for JSON."""
+        gaps = self.to_frame().to_dict("records")
+        return {"runs": self.runs, "unreached": list(self.unreached), "gaps": gaps}
+
+    def __repr__(self) -> str:
+        gaps = self.to_frame().itertuples(index=False)
+        return "\n".join([self.summary, *("  {}:{}: {}: {}".format(*gap) for gap in gaps)])
+
+    def _repr_html_(self) -> str:
+        gaps = self.to_frame()
+        answer = markup.answer(self.summary, tone="warning" if self.unreached else "good")
+        return answer + (markup.table(gaps) if len(gaps) else "")
+
+
+def coverage(
+    program: Program,
+    *,
+    runs: int | None = None,
+    seed: int = 0,
+    also: Sequence[Inputs] = (),
+    workers: int | None = None,
+    executor: Any = None,
+    progress: bool = True,
+    **options: Any,
+) -> Coverage:
+    """Return what `measure`, with the same arguments, never runs.
+
+    The same inputs go through an unoptimised build, whose lines and branches are the source's.
+
+    Parameters
+    ----------
+    also
+        Further inputs that were measured, such as `find_slow_inputs(...).inputs`.
+
+    Examples
+    --------
+    >>> coverage("bsort", runs=10, inputs={"values": range(100)}).unreached
+    ('bsort.c:13-17',)
+    """
+    plain = options | {
+        "corunners": [],
+        "activations": open_task(program, **options).activations or 1,
+    }
+    source = open_simulated(program, "Coverage", **plain)
+    platform, activations = source.experiment.platform, source.activations
+    runs = (source.recorded_rows or max(DEFAULT_RUNS, activations)) if runs is None else runs
+    runs, seed = whole_number("runs", runs), whole_number("seed", seed, least=0)
+    task = open_task(program, **options)
+    workload, feed = _unoptimised(task)
+    code = reachable(workload.image, task.entry)
+    if not code:
+        raise WorkbenchError(f"{workload.image.name} has no source lines. Build it with -g.")
+
+    def make_job(batch: range, workload: Workload = workload, feed: Feed = feed) -> ReachJob:
+        return ReachJob(workload, platform, activations, [feed.values(seed, run) for run in batch])
+
+    flags: dict[int, int] = defaultdict(int)
+    for inputs in also:
+        other = open_task(program, **options | {"inputs": inputs})
+        built = _unoptimised(dataclasses.replace(other, inputs={**task.inputs, **inputs}))
+        _merge(flags, make_job(range(activations), *built)())
+    dispatcher = Dispatcher(workers, executor)
+    wanted = {item.address: FELL_THROUGH | JUMPED for item in code if item.is_conditional}
+    needed = runs if feed.values(seed, 0) else min(runs, activations)
+    batches = dispatcher.run(make_job, range(needed), activations)
+    with progress_bar(needed, "Coverage", show=progress) as bar, closing(batches):
+        for batch in batches:
+            bar.update(len(batch))
+            _merge(flags, dispatcher.finished[batch.start])
+            if all(flags[item.address] >= wanted.get(item.address, 1) for item in code):
+                break
+    return _describe(workload, code, flags, runs)
+
+
+def _unoptimised(task: Task) -> tuple[Workload, Feed]:
+    with suppress(WorkbenchError):  # C99's `inline` may link only when it is optimised
+        return prepare(
+            dataclasses.replace(
+                task,
+                optimisation="0",
+                max_instructions=task.max_instructions * _UNOPTIMISED_ALLOWANCE,
+                stack_bytes=min(task.stack_bytes * _UNOPTIMISED_ALLOWANCE, _MOST_STACK_BYTES),
+            )
+        )
+    return prepare(task)
+
+
+def _merge(flags: dict[int, int], reached: Columns) -> None:
+    for address, ways in zip(reached["address"].tolist(), reached["flags"].tolist(), strict=True):
+        flags[address] |= ways
+
+
+def _describe(
+    workload: Workload, code: list[Instruction], flags: dict[int, int], runs: int
+) -> Coverage:
+    image = workload.image
+    ran: dict[Line, set[bool]] = defaultdict(set)
+    one_way = []
+    jumps = {item.address: item.target for item in code if item.name == "b" and item.target}
+    for item in code:
+        line, ways = line_at(image, item.address), flags[item.address]
+        if ways or item.name not in ("b", "nop", "brk"):  # those are only the compiler's glue
+            ran[line].add(bool(ways))
+        if item.is_conditional and ways in (FELL_THROUGH, JUMPED):
+            missed = item.address + 4 if ways == JUMPED else item.target or 0
+            one_way.append((line, line_at(image, jumps.get(missed, missed)).line))
+    words = {(True,): "all", (False, True): "part", (False,): "none"}
+    names = short_names({line.file for line in ran})
+    lines = _table(((line, words[tuple(sorted(seen))]) for line, seen in ran.items()), "ran", names)
+    return Coverage(lines, _table(set(one_way), "never_went_to", names), runs)
+
+
+def _table(rows: Iterable[tuple[Line, Any]], column: str, names: dict[str, str]) -> pd.DataFrame:
+    records = [
+        (names[file], line, function, "".join(source_lines(file)[line - 1 : line]).strip(), value)
+        for (file, line, function), value in sorted(rows)
+        if line
+    ]
+    return pd.DataFrame(records, columns=["file", "line", "function", "source", column])

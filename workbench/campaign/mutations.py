@@ -1,0 +1,87 @@
+"""Changes to one input array, for the search for slow inputs. Callers repair the result."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from workbench.inputs import Range, draw
+
+_FEW_ELEMENTS = 4
+
+
+def mutate(values: np.ndarray, span: Range, rng: np.random.Generator) -> np.ndarray:
+    """Return a copy with a few elements changed, or with a pattern laid over a stretch of them."""
+    values, count = values.copy(), len(values)
+    length = count if rng.random() < 0.15 else int(np.exp(rng.uniform(0, np.log(count + 1))))
+    start = rng.integers(count - length + 1)
+    stretch = values[start : start + length]
+    fresh = draw(Range(span.low, span.high), rng, values.dtype, length)
+    match rng.integers(3 if count == 1 else 9):
+        case 0:
+            stretch[:] = fresh
+        case 1:
+            stretch[:] = span.low if rng.random() < 0.5 else span.high
+        case 2:
+            width = (span.high - span.low) * 10 ** rng.uniform(-4, -0.5)
+            step = rng.choice([-1, 1]) * (width if values.dtype.kind == "f" else max(1, int(width)))
+            stretch[:] = [
+                min(max(item + step.item(), span.low), span.high) for item in stretch.tolist()
+            ]
+        case 3:
+            stretch.sort()
+        case 4:
+            stretch[:] = np.sort(stretch)[::-1]
+        case 5:
+            stretch[:] = np.resize(
+                np.roll(values, rng.integers(count))[: rng.integers(1, 9)], length
+            )
+        case 6:
+            pair = rng.integers(count, size=2)
+            values[pair] = values[pair[::-1]]
+        case 7:
+            values[rng.integers(count, size=min(length, _FEW_ELEMENTS))] = fresh[:_FEW_ELEMENTS]
+        case _:
+            stretch[:] = np.linspace(fresh[0], fresh[-1], length).clip(span.low, span.high)
+    return values
+
+
+def solve(values: np.ndarray, span: Range, left: int, right: int) -> Iterator[np.ndarray]:
+    """Yield changes that may turn one operand of a comparison into the other.
+
+    Most operands are an input itself, some bytes of one, or an input plus or xor a constant.
+    """
+    if values.dtype.kind not in "iu":
+        return
+    for seen, wanted in ((left, right), (right, left)):
+        for target in (wanted, wanted + (1 if wanted > seen else -1)):
+            yield from _replaced(values, seen, target)
+        if len(values) <= _FEW_ELEMENTS:
+            for place, item in enumerate(values.tolist()):
+                scaled = item * wanted // seen if seen else item
+                for guess in dict.fromkeys((item + wanted - seen, item ^ wanted ^ seen, scaled)):
+                    guess = _wrapped(guess, values.dtype)
+                    if guess != item and span.low <= guess <= span.high:
+                        changed = values.copy()
+                        changed[place] = guess
+                        yield changed
+
+
+def _replaced(values: np.ndarray, seen: int, wanted: int) -> Iterator[np.ndarray]:
+    """Find the operand among the input's bytes, in either order, and put the other in its place."""
+    data, size = values.tobytes(), values.itemsize
+    for width in (8, 4, 2, 1):
+        fits = all(-(256**width) // 2 <= number < 256**width for number in (seen, wanted))
+        if width < size or not fits:
+            continue
+        old, new = ((number % 256**width).to_bytes(width, "little") for number in (seen, wanted))
+        for before, after in ((old, new), (old[::-1], new[::-1]))[: 1 + (size == 1 < width)]:
+            place = data.find(before)
+            while place > 0 and place % size:
+                place = data.find(before, place + 1)
+            if place >= 0:
+                yield np.frombuffer(data[:place] + after + data[place + width :], values.dtype)
+
+
+def _wrapped(number: int, dtype: np.dtype) -> int:
+    low = np.iinfo(dtype).min
+    return (number - low) % 256**dtype.itemsize + low

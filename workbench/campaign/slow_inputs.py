@@ -1,0 +1,273 @@
+"""`wb.find_slow_inputs`: a search guided by time, coverage and the operands of comparisons."""
+
+import heapq
+from collections import Counter, deque
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench import markup
+from workbench.campaign.mutations import mutate, solve
+from workbench.campaign.sources import open_simulated
+from workbench.catalog.tasks import Program
+from workbench.cpu.requests import CYCLES
+from workbench.cpu.simulator import Simulator
+from workbench.cpu.source import CpuSource, hardware_seed
+from workbench.errors import WorkbenchError, warn, whole_number
+from workbench.files import PathLike
+from workbench.inputs import repair
+from workbench.progress import progress_bar
+from workbench.readers.recorded import write_recorded
+from workbench.toolchain.feed import Values
+
+_RANDOM_SHARE = 0.1  # of the trials come first, and are the runs that `measure` would make
+_SOLVES_PER_COMPARISON = 6
+_SLOWEST_STATES = 16
+Candidate = list[Values]
+"""The inputs of each activation of one run."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SlowInputs:
+    """The slowest inputs that a search found. Slower ones may exist.
+
+    Attributes
+    ----------
+    inputs
+        Pass them as `inputs=` to `measure` or `profile`.
+    cycles, run
+        Their longest time, and the `run=` at which `profile` shows it, with the same seed.
+    typical_cycles, random_cycles
+        The median and the maximum of the random runs that the search began with.
+    history
+        The longest time so far, after each trial.
+    faults
+        What went wrong in trials that made the task fail, each with its inputs.
+    """
+
+    inputs: dict[str, Any]
+    cycles: int
+    run: int
+    typical_cycles: int
+    random_cycles: int
+    history: np.ndarray
+    faults: dict[str, dict[str, Any]]
+
+    def describe(self) -> list[str]:
+        """Return the answer, and then what to doubt, as sentences."""
+        return [
+            f"The slowest inputs found take {self.cycles:,} cycles, "
+            f"{self.cycles / self.typical_cycles:.2f} times a typical run.",
+            *(
+                f"Some inputs within the ranges make the task fail. {fault}"
+                for fault in self.faults
+            ),
+            f"The search made {len(self.history):,} trials on a simulated platform. "
+            "Slower inputs may exist.",
+        ]
+
+    def save(self, path: PathLike) -> None:
+        """Write the inputs to a .npz file, for `recorded=` or `--inputs`."""
+        write_recorded(self.inputs, path)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return each input with its first few values."""
+        rows = []
+        for name, item in self.inputs.items():
+            flat = np.concatenate(
+                [np.ravel(row) for row in item] if isinstance(item, pd.Series) else [np.ravel(item)]
+            )
+            rows.append(
+                (name, len(flat), ", ".join(map(str, flat[:10])) + ", ..." * (len(flat) > 10))
+            )
+        return pd.DataFrame(rows, columns=["input", "length", "values"])
+
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw the longest time found against the number of trials."""
+        from workbench.plots.task import plot_search
+
+        return plot_search(self, ax=ax)
+
+    def __repr__(self) -> str:
+        shown = (f"  {name} = {values}" for name, _, values in self.to_frame().to_numpy())
+        return "\n".join([*self.describe(), *shown])
+
+    def _repr_html_(self) -> str:
+        answer = markup.answer(*self.describe(), tone="bad" if self.faults else "plain")
+        return answer + markup.table(self.to_frame())
+
+
+def find_slow_inputs(
+    program: Program,
+    *,
+    max_trials: int = 5000,
+    seed: int = 0,
+    progress: bool = True,
+    **options: Any,
+) -> SlowInputs:
+    """Search a task's input ranges for its longest time.
+
+    Inputs that are a `Range` are changed freely within it. Functions and recorded inputs may hold
+    constraints that the search cannot know, so it only draws from them again.
+
+    Parameters
+    ----------
+    max_trials
+        How many inputs to try. With `activations=N`, each is a sequence of N.
+    options
+        As for `measure`.
+
+    Examples
+    --------
+    >>> slow = find_slow_inputs("isort", max_trials=300)
+    >>> slow.cycles > 1.3 * slow.typical_cycles
+    True
+    """
+    source = open_simulated(program, "The search for slow inputs", **options)
+    trials = whole_number("max_trials", max_trials)
+    search = _Search(source, whole_number("seed", seed, least=0))
+    random_trials = max(1, int(_RANDOM_SHARE * trials))
+    with progress_bar(trials, "Searching", unit="trial", show=progress) as bar:
+        for trial in range(trials):
+            if trial < random_trials:
+                search.try_random(trial)
+            else:
+                search.try_guided(trial)
+            bar.update()
+    found = search.result(random_trials)
+    for fault in found.faults:
+        warn(f"Some inputs within the ranges make the task fail (see .faults). {fault}")
+    return found
+
+
+class _Search:
+    """Climbs from the slowest input, and also from each that reached new code.
+
+    Inputs are compared in one state of the hardware, where a change in time is their own doing.
+    Each is also replayed in the state of the run with its number, to find the slowest states.
+    """
+
+    def __init__(self, source: CpuSource, seed: int) -> None:
+        self._feed, self._activations, self._seed = source.feed, source.activations, seed
+        self._simulator = Simulator(source.experiment)
+        self._uops = self._simulator.core.emulator.uops
+        self._comparisons = self._simulator.core.emulator.watch_comparisons()
+        self._rng = np.random.default_rng([seed, 1 << 32])
+        self._climbers: list[tuple[int, Candidate]] = []  # the first is the slowest of all
+        self._directions = 0
+        self._solutions: deque[Candidate] = deque()
+        self._solved: Counter[int] = Counter()
+        self._nearest: dict[int, float] = {}
+        self._states: list[tuple[float, int]] = []
+        self._times: list[int] = []
+        self._faults: dict[str, Candidate] = {}
+
+    def try_random(self, trial: int) -> None:
+        self._try(self._drawn(trial), trial, 0)
+
+    def try_guided(self, trial: int) -> None:
+        rng = self._rng
+        climber = 0 if rng.random() < 0.7 else int(rng.integers(len(self._climbers)))
+        if self._solutions and rng.random() < 0.5:
+            candidate, climber = self._solutions.popleft(), 0
+        else:
+            candidate = self._mutated(self._climbers[climber][1], trial)
+        try:
+            self._try(candidate, trial, climber)
+        except WorkbenchError as error:
+            self._times.append(0)
+            place = str(error).split(": ")[0]
+            if not any(fault.startswith(place) for fault in self._faults):
+                self._faults[str(error)] = candidate
+
+    def result(self, random_trials: int) -> SlowInputs:
+        best = self._climbers[0][1]
+        runs = [0, *(run for _, run in heapq.nlargest(_SLOWEST_STATES, self._states))]
+        cycles, run = max(
+            (int(t), run + n) for run in runs for n, t in enumerate(self._time(best, run))
+        )
+        history = np.minimum(np.maximum.accumulate(self._times), cycles)
+        history[-1] = cycles
+        return SlowInputs(
+            inputs=self._feed.as_inputs(best),
+            cycles=cycles,
+            run=run,
+            typical_cycles=int(np.median(self._times[:random_trials])),
+            random_cycles=max(self._times[:random_trials]),
+            history=history,
+            faults={fault: self._feed.as_inputs(inputs) for fault, inputs in self._faults.items()},
+        )
+
+    def _drawn(self, trial: int) -> Candidate:
+        first = trial * self._activations
+        return [self._feed.values(self._seed, first + n) for n in range(self._activations)]
+
+    def _time(self, candidate: Candidate, run: int) -> np.ndarray:
+        return self._simulator.run(candidate, hardware_seed(self._seed, run), keep=True)[:, CYCLES]
+
+    def _try(self, candidate: Candidate, trial: int, climber: int) -> None:
+        decoded = self._simulator.core.emulator.decoded
+        self._comparisons["distance"][decoded] = 0
+        times = self._time(candidate, 0)
+        cycles, run = int(times.max()), trial * self._activations
+        own = int(self._time(candidate, run).max())
+        self._times.append(own)
+        self._states.append((own / cycles, run))
+        reached_more = self._reached_more()
+        if reached_more or not self._climbers:
+            self._climbers.append((cycles, candidate))
+        for place in {0, climber}:
+            if cycles >= self._climbers[place][0]:  # on a tie, move on, so as to cross plateaus
+                self._climbers[place] = cycles, candidate
+        self._queue_solutions(candidate, urgent=reached_more)
+
+    def _reached_more(self) -> bool:
+        uops = self._uops[self._simulator.core.emulator.decoded]
+        taken = uops["total_taken"]
+        directions = np.count_nonzero(taken) + np.count_nonzero(uops["total_executed"] - taken)
+        before, self._directions = self._directions, int(directions)
+        return self._directions > before
+
+    def _queue_solutions(self, candidate: Candidate, urgent: bool) -> None:
+        """For each comparison whose operands came nearer than ever, try to make them meet."""
+        decoded = self._simulator.core.emulator.decoded
+        for site in decoded[self._comparisons["distance"][decoded] > 0].tolist():
+            left, right, distance = self._comparisons[site].item()
+            nearer = distance < self._nearest.get(site, np.inf)
+            if not (nearer or urgent) or self._solved[site] >= _SOLVES_PER_COMPARISON:
+                continue
+            self._nearest[site] = distance
+            self._solved[site] += 1
+            solutions = [
+                self._with(candidate, [row], name, values)
+                for row in range(len(candidate))
+                for name, (_, span) in self._feed.ranges.items()
+                for values in solve(candidate[row][name], span, left, right)
+                if row == len(candidate) - 1 or {left, right} & set(candidate[row][name].tolist())
+            ][:24]
+            # A distant operand is one that chance would never match.
+            add = self._solutions.extendleft if distance > 1000 else self._solutions.extend
+            add(solutions[::-1] if distance > 1000 else solutions)
+
+    def _mutated(self, candidate: Candidate, trial: int) -> Candidate:
+        rng, ranges, count = self._rng, self._feed.ranges, len(candidate)
+        if not ranges or rng.random() < (0.05 if len(ranges) == len(candidate[0]) else 0.25):
+            fresh = self._drawn(trial)
+            if rng.random() < 0.5:
+                return fresh
+            kept = [{name: values[name] for name in ranges} for values in candidate]
+            return [new | old for new, old in zip(fresh, kept, strict=True)]
+        for _ in range(min(rng.geometric(0.6), 4)):
+            name = list(ranges)[rng.integers(len(ranges))]
+            first, last = (
+                sorted(rng.integers(count, size=2)) if rng.random() < 0.7 else (0, count - 1)
+            )
+            values = mutate(candidate[first][name], ranges[name][1], rng)
+            candidate = self._with(candidate, range(first, last + 1), name, values)
+        return candidate
+
+    def _with(self, candidate: Candidate, rows: Any, name: str, values: np.ndarray) -> Candidate:
+        change = {name: repair(self._feed.ranges[name][1], values)}
+        return [old | change if row in rows else old for row, old in enumerate(candidate)]

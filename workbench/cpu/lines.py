@@ -1,0 +1,46 @@
+"""From instructions to the lines of source that they came from."""
+
+import functools
+from pathlib import Path
+from typing import NamedTuple
+
+from workbench.toolchain.image import Image
+
+
+class Line(NamedTuple):
+    """A place in the source. Code with no source, such as libc's, has no file and line 0."""
+
+    file: str
+    line: int
+    function: str
+
+
+def line_at(image: Image, address: int) -> Line:
+    """Return an instruction's line. One that the compiler added belongs to the line before it."""
+    function, span = image.function_at(address), image.span_at(address)
+    while span and not span.line:
+        span = image.span_at(span.start - 4)
+    if span is None:
+        return Line("", 0, function)
+    return Line(span.file, span.line, image.debug.function_of(span) or function)
+
+
+def short_names(files: set[str]) -> dict[str, str]:
+    """Return each file's own name, or its whole path where two share a name."""
+    names = [Path(file).name for file in files]
+    return {file: Path(file).name if names.count(Path(file).name) == 1 else file for file in files}
+
+
+def source_lines(file: str) -> list[str]:
+    """Return a file's lines, or none if it is not on this computer."""
+    try:
+        return _read(file, Path(file).stat().st_mtime_ns)
+    except OSError:
+        return []
+
+
+@functools.lru_cache(maxsize=32)
+def _read(file: str, _modified: int) -> list[str]:
+    return (
+        Path(file).read_text(encoding="utf-8-sig", errors="replace").removesuffix("\n").split("\n")
+    )

@@ -1,0 +1,34 @@
+"""Pictures of experiments on a C task."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from workbench.campaign.slow_inputs import SlowInputs
+from workbench.plots.canvas import BLUE, GREY, axes, plain, readable
+
+
+def plot_search(slow: SlowInputs, *, ax: Axes | None = None) -> Axes:
+    """Draw the longest time found against the number of trials."""
+    ax = axes(ax)
+    trials = np.arange(1, len(slow.history) + 1)
+    ax.step(trials, slow.history, where="post", color=BLUE, label="Slowest so far")
+    ax.axhline(slow.typical_cycles, color=GREY, linestyle="--", label="A typical random run")
+    ax.set(xlabel="Trials", ylabel="Time (simulated cycles)", ylim=(0, 1.1 * slow.cycles))
+    readable(ax.yaxis)
+    ax.legend(loc="lower right", frameon=False)
+    return ax
+
+
+def plot_interference(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Draw the table of `measure_interference`: each enemy's slowdown, with its 95% limits."""
+    ax, rows = axes(ax, size_inches=(7.5, 1.2 + 0.4 * len(table))), table[::-1]
+    reach = [rows["slowdown"] - rows["low"], rows["high"] - rows["slowdown"]]
+    bars = ax.barh(rows["enemy"].map(plain), rows["slowdown"], xerr=reach, color=BLUE, height=0.6)
+    ax.bar_label(bars, fmt="%.2f", padding=6)
+    ax.axvline(1, color=GREY, linestyle="--")
+    ax.margins(x=0.12)
+    ax.set_xlabel(
+        "Mean time against running alone" + " (simulated)" * bool(table["simulated"].any())
+    )
+    return ax
