@@ -1,48 +1,241 @@
 """`wb.discover_events`: measure in rounds, to select among more events than there are counters."""
 
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from workbench.campaign.collect import Campaign
-from workbench.campaign.pmu import make_groups
-from workbench.campaign.sources import open_source
+from workbench.campaign.collect import Campaign, Interrupted
+from workbench.campaign.pmu import Group
+from workbench.campaign.sources import Source, open_source
 from workbench.catalog.tasks import Program
-from workbench.errors import whole_number
+from workbench.errors import WorkbenchError, warn, whole_number
+from workbench.events import rounds
+from workbench.events.candidates import LEAST_RUNS, Names, Request, prepare
+from workbench.events.groups import measured_groups
 from workbench.events.result import Selection
 from workbench.events.select import select_events
 
+_SCREENING_SHARE, _CONFIRMING_SHARE, _COMMON_SHARE = 0.15, 0.2, 0.2
+_TRIAL_GROUPS = (1, 14, 14, 12, 8, 6, 4, 2)  # in each round; fewer get more runs each
+_LEAST_TRIAL_RUNS = 25
+_WORTH_A_TRIAL = 0.002  # of R²
+_COMMON_GROUPS = 3
+_PARTS_OF_A_PROGRAM = (".c", ".h", ".s", ".o", ".a")
+
 
 def discover_events(
-    program: Program,
+    program: Program | Sequence[Program] | Mapping[str, Program],
     *,
     k: int = 5,
     max_runs: int = 6000,
+    events: Names | None = None,
+    include: Names = (),
+    exclude: Names = (),
+    stalls: bool = False,
+    target: str = "time",
+    method: str = "auto",
+    registers: int | None = None,
     seed: int = 0,
     workers: int | None = None,
     executor: Any = None,
     progress: bool = True,
     **options: Any,
 ) -> Selection:
-    """Screen the events in groups, then measure the best together. Options are `measure`'s.
+    """Find the events that explain a program's time, counting only a few in each run.
+
+    It screens all the events in groups, measures the best together while it tries the others beside
+    them, and confirms the final group on fresh runs. Ctrl-C selects from the runs so far.
+
+    Parameters
+    ----------
+    program
+        As for `measure`. A list of names, task files or ELFs is a suite, and so is a dict of
+        programs by name. A list of C files is one program.
+    k, events, include, exclude, stalls, target, method
+        As for `select_events`.
+    max_runs
+        The runs to spend on each program.
+    registers
+        How many of the platform's counters to use. By default, all.
+    seed, workers, executor, progress, **options
+        As for `measure`.
+
+    Returns
+    -------
+    Selection
+        That of `select_events` on the runs of all the rounds, which it keeps in `runs`.
 
     Examples
     --------
-    >>> len(discover_events("bsort", k=2, max_runs=600).runs)
-    600
+    >>> selection = discover_events("bsort", k=2, max_runs=300)
+    >>> len(selection.runs), len(selection.events)
+    (300, 2)
     """
-    source = open_source(program, **options)
-    campaign = Campaign(source, seed, workers, executor, progress)
-    groups = make_groups(source, [name for name in source.events if not name.startswith("STALL_")])
-    screened = campaign.collect(whole_number("max_runs", max_runs) // 2, groups, label="Screening")
-    found = [select_events(part, k=k) for _, part in screened.groupby("group")]
-    ranked = sorted(found, key=lambda selection: -selection.r2)
-    best = [part.events[place] for place in range(k) for part in ranked if place < len(part.events)]
-    together = campaign.collect(
-        max_runs - len(screened),
-        [tuple(best[: source.counters])],
-        first_run=len(screened),
-        first_group=len(groups),
-        label="Confirming",
+    request = Request(
+        k=k,
+        events=None if isinstance(events, str) and events == "all" else events,
+        include=include,
+        exclude=exclude,
+        stalls=stalls,
+        target=target,
+        method=method,
+        registers=registers,
     )
-    return select_events(pd.concat([screened, together], ignore_index=True), k=k)
+    campaigns = [
+        Campaign(source, seed, workers, executor, progress) for source in _sources(program, options)
+    ]
+    return discover(campaigns, request, whole_number("max_runs", max_runs))
+
+
+def discover(campaigns: Sequence[Campaign], request: Request, max_runs: int) -> Selection:
+    """Carry out the rounds of each campaign, and select from all their runs."""
+    studies = [_Study(campaign, request) for campaign in campaigns]
+    shared = len(studies) > 1 and not all(study.fits for study in studies)
+    reserve = max(int(_COMMON_SHARE * max_runs), LEAST_RUNS) if shared else 0
+    for study in studies:
+        if max_runs - reserve < study.least_runs:
+            least = study.least_runs + (max(study.least_runs // 4, LEAST_RUNS) if shared else 0)
+            raise WorkbenchError(
+                f"max_runs must be {least} or more, to screen {len(study.candidates)} events and "
+                "confirm the best. Some thousands give a sound answer."
+            )
+    try:
+        for study in studies:
+            study.run(max_runs - reserve)
+        if shared:
+            most = max(1, min(_COMMON_GROUPS, reserve // (4 * _LEAST_TRIAL_RUNS)))
+            evidence = [study.evidence() for study in studies]
+            groups = rounds.common_groups(evidence, studies[0].size, studies[0].registers, most)
+            for study in studies:
+                study.measure(reserve, groups, "Confirming the common events")
+    except KeyboardInterrupt:
+        if (done := sum(study.spent for study in studies)) < LEAST_RUNS:
+            raise
+        warn(f"Interrupted: the selection rests on {done:,} runs, and was not confirmed.")
+    table = pd.concat([part for study in studies for part in study.tables], ignore_index=True)
+    result = select_events(table, **dataclasses.asdict(studies[0].request_on(table)))
+    return dataclasses.replace(result, set_aside=result.set_aside | studies[0].set_aside)
+
+
+class _Study:
+    """The rounds of one program."""
+
+    def __init__(self, campaign: Campaign, request: Request) -> None:
+        source = campaign.source
+        self.campaign, self.request = campaign, request
+        self.tables: list[pd.DataFrame] = []
+        self.groups_so_far = self.next_run = 0
+        candidates, forced, self.set_aside = request.sort(source.events)
+        per = request.divisor(source.events)
+        self.pinned: Group = () if per is None else (per,)
+        self.candidates = [name for name in candidates if name != per]
+        self.forced = tuple(name for name in forced if name != per)
+        if (request.registers or 0) > source.counters:
+            raise WorkbenchError(
+                f"{source.identity['platform']} has {source.counters} counters, so registers cannot "
+                f"be {request.registers}. For more, load the platform with changes={{'counters': N}}."
+            )
+        self.registers = (request.registers or source.counters) - len(self.pinned)
+        if self.candidates and self.registers < max(len(self.forced), 1):
+            raise WorkbenchError(
+                "The included events, and the instructions if the target is 'cpi', leave too few "
+                "registers. Include fewer, or use more registers."
+            )
+        self.size = min(request.k, self.registers)
+        if len(self.forced) == self.size:
+            self.candidates = list(self.forced)
+        self.fits = len(self.candidates) <= self.registers
+        others = [name for name in self.candidates if name not in self.forced]
+        self.screening = rounds.trials(self.forced, others, self.registers)
+        self.least_runs = LEAST_RUNS * (1 if self.fits else len(self.screening) + 2)
+
+    @property
+    def spent(self) -> int:
+        return sum(map(len, self.tables))
+
+    def run(self, runs: int) -> None:
+        if self.fits:
+            self.measure(runs, [tuple(self.candidates)], "Measuring")
+            return
+        screening = max(int(_SCREENING_SHARE * runs), LEAST_RUNS * len(self.screening))
+        self.measure(screening, self.screening, "Screening")
+        confirming = max(int(_CONFIRMING_SHARE * runs), 2 * LEAST_RUNS)
+        for done, most in enumerate(_TRIAL_GROUPS):
+            left = runs - confirming - self.spent
+            share = left // (len(_TRIAL_GROUPS) - done) if done else left // 20
+            share = max(share, min(left, (1 + bool(done)) * _LEAST_TRIAL_RUNS))
+            if share < _LEAST_TRIAL_RUNS:
+                break
+            if groups := self._trials(min(most, share // _LEAST_TRIAL_RUNS)):
+                self.measure(share, groups, f"Trying events, round {done + 1}")
+        evidence = self.evidence()
+        best = evidence.filled(
+            evidence.best(self.size, proven=len(self.tables) > 1), self.registers
+        )
+        self.measure(runs - self.spent, [evidence.named(best)], "Confirming")
+
+    def _trials(self, most: int) -> list[Group]:
+        """Return groups that keep the best so far, and try the most hopeful of the others."""
+        evidence = self.evidence()
+        best = evidence.best(self.size)
+        carried = evidence.carried(best, self.registers)
+        hopes = evidence.hopes(carried, best, self.size)
+        hopeful = [e for e, hope in hopes.items() if hope > _WORTH_A_TRIAL and e not in best]
+        # An event that never moved may yet be behind the rare runs that are still unexplained.
+        quiet = [name for name in self.candidates if name not in evidence.names]
+        quiet *= 1 - evidence.r2(best) > 5 * _WORTH_A_TRIAL
+        quiet.sort(key=lambda name: sum(t[name].count() for t in self.tables if name in t))
+        others = evidence.named([*(e for e in best if e not in carried), *hopeful])
+        if not others and not quiet and evidence.shared[np.ix_(best, best)].all():
+            return []
+        groups = rounds.trials(evidence.named(carried), others, self.registers)
+        spare = rounds.trials(self.forced, quiet, self.registers)[: most // 4]
+        if most == 1 or not groups:
+            groups = [evidence.named(evidence.filled(best, self.registers))]
+        return [*groups[: most - len(spare)], *spare]
+
+    def evidence(self) -> rounds.Evidence:
+        table = pd.concat(self.tables, ignore_index=True)
+        data = prepare(table, self.request_on(table)).varying()
+        return rounds.gather(data, measured_groups(data))
+
+    def request_on(self, table: pd.DataFrame) -> Request:
+        """Return the request for a table, which has no column for what was never measured."""
+        named = None if self.request.events is None else [n for n in self.candidates if n in table]
+        return dataclasses.replace(self.request, events=named, include=self.forced, exclude=())
+
+    def measure(self, runs: int, groups: Sequence[Group], label: str) -> None:
+        source = self.campaign.source
+        try:
+            table = self.campaign.collect(
+                runs,
+                [(*self.pinned, *group) for group in groups],
+                first_run=self.next_run,
+                first_group=self.groups_so_far,
+                label=f"{source.identity['program']}: {label}",
+            )
+        except Interrupted as interrupted:
+            self.tables.append(interrupted.table)
+            raise
+        self.tables.append(table)
+        self.groups_so_far += len(groups)
+        self.next_run += -(-runs // source.activations) * source.activations
+
+
+def _sources(program: Any, options: dict[str, Any]) -> list[Source]:
+    if isinstance(program, Mapping):
+        sources = [open_source(item, **options | {"name": key}) for key, item in program.items()]
+    elif isinstance(program, str | os.PathLike) or not hasattr(program, "__iter__"):
+        sources = [open_source(program, **options)]
+    elif all(Path(str(item)).suffix.lower() in _PARTS_OF_A_PROGRAM for item in [*program]):
+        sources = [open_source([*program], **options)]
+    else:
+        sources = [open_source(item, **options) for item in program]
+    if not sources:
+        raise WorkbenchError("The suite is empty. Name a program or more.")
+    return sources

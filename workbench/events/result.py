@@ -1,61 +1,252 @@
 """The outcome of a selection."""
 
+import dataclasses
+import textwrap
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from workbench import markup
-from workbench.tables import require_column
+from workbench import markup, tables
+from workbench.errors import WorkbenchError, suggest
+from workbench.events import names
+from workbench.events.candidates import few, values
+from workbench.events.checks import Check
+from workbench.events.wording import GOOD_R2, LARGE_RELATIVE_ERROR, POOR_R2, percent
+
+_FORMAT = 1
+_GROUPS_SHOWN = 3
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Selection:
-    """The events that explain the time, all counted together, and how well they do."""
+    """The events that explain the time, all counted together, and how well they do.
+
+    Attributes
+    ----------
+    events
+        In order of their shares. Empty if none explains the time.
+    r2, relative_error
+        Of predictions for runs, or programs, that neither the choice nor the fit saw.
+    conclusion
+        What an engineer can take from it, in a sentence.
+    accuracy
+        `r2` and `relative_error` with at most 1, 2, ... `k` events.
+    held_out
+        The `measured` and `predicted` target of each run that was judged.
+    checks
+        Of the errors, each with a `name`, `passed`, `effect` and `advice`.
+    doubts, notes
+        Sentences: what weakens the answer, and how the data were handled.
+    candidates, set_aside
+        The events that had a chance, and the reason for each column that had none.
+    next_groups
+        The groups to measure next, most promising first. Empty if they would change little.
+    fit
+        The statsmodels fit, with robust errors. None where each part has its own, in `common`.
+    runs
+        The table that was analysed.
+    time, per
+        The column of times, and the column that it was divided by, if any.
+    parts, common, suite
+        For unlike runs: each part's own selection, its fit to the common events, and a table that
+        compares the two.
+    """
 
     events: tuple[str, ...]
-    r2: float  # held out
-    time: str
-    fit: Any  # of statsmodels
+    r2: float
+    relative_error: float
+    conclusion: str
+    accuracy: pd.DataFrame
+    held_out: pd.DataFrame
+    checks: tuple[Check, ...]
+    doubts: tuple[str, ...]
+    notes: tuple[str, ...]
+    candidates: tuple[str, ...]
+    set_aside: dict[str, str]
+    next_groups: tuple[tuple[str, ...], ...]
+    fit: Any
     runs: pd.DataFrame
+    time: str
+    per: str | None
+    k: int
+    method: str
     simulated: bool
     parts: dict[str, "Selection"] = field(default_factory=dict)
+    common: dict[str, "Selection"] = field(default_factory=dict)
+    suite: pd.DataFrame = field(default_factory=pd.DataFrame)
+    _table: pd.DataFrame
+    _intercept: float
+    _judged_on: str
+    _labels: tuple[str, ...] = ()
+
+    @property
+    def unit(self) -> str:
+        """What is explained, such as "cycles" or "cycles per instruction"."""
+        return f"{self.time} per instruction" if self.per else str(self.time)
+
+    @property
+    def headline(self) -> str:
+        """The events and their accuracy, in a sentence."""
+        unit = f"simulated {self.unit}" if self.simulated else self.unit
+        if not self.events:
+            return f"No events explain the variation in {unit}."
+        share = percent(self.r2) if self.r2 > 0 else "none"
+        return (
+            f"{few(self.events, 8)} explain{'s' * (len(self.events) == 1)} {share} of the variation "
+            f"in {unit}, on {self._judged_on} held out. The mean error is "
+            f"{percent(self.relative_error)}."
+        )
 
     @property
     def summary(self) -> str:
-        """The answer in one sentence."""
-        if not self.events:
-            return "None of the events explains the variation in time."
-        return (
-            f"The time follows {', '.join(self.events)}: "
-            f"they explain {self.r2:.1%} of its variation on runs held out."
-        )
+        """The headline and the conclusion."""
+        return f"{self.headline} {self.conclusion}" if self.events else self.conclusion
+
+    @property
+    def perf_arguments(self) -> tuple[str, ...]:
+        """For each of `next_groups`, the arguments that make `perf stat` count it."""
+        return tuple(names.perf_arguments(group) for group in self.next_groups)
 
     def predict(self, runs: pd.DataFrame) -> pd.Series:
-        """Return the time that the events imply, or NaN where a run did not count them all."""
-        counts = runs[[require_column(runs, event) for event in self.events]].astype(float)
-        return self.fit.params[0] + counts @ self.fit.params[1:]
+        """Return the target that the events imply, or NaN where a run did not count them all."""
+        tables.require_table(runs)
+        if not self.common:
+            counts = values(runs, self.events, self.per)
+            implied = self._intercept + self._table["cost"].to_numpy(float) @ counts
+            return pd.Series(implied, index=runs.index, name=self.unit)
+        implied = np.full(len(runs), np.nan)
+        labels = runs[[tables.require_column(runs, name) for name in self._labels]]
+        for key, at in labels.groupby(list(labels), dropna=False, observed=True).indices.items():
+            key = " / ".join(map(str, key if isinstance(key, tuple) else [key]))
+            if key not in self.common and key not in set(self.suite["part"]):
+                raise WorkbenchError(
+                    f"Each part has costs of its own, and there are none for '{key}'. Select with "
+                    "pooled=True to predict a program that was not measured."
+                )
+            implied[at] = (
+                (self.parts | self.common)[key].predict(runs.iloc[at])
+                if key in self.parts
+                else np.nan
+            )
+        return pd.Series(implied, index=runs.index, name=self.unit)
 
     def to_frame(self) -> pd.DataFrame:
-        """Return each event with the time that one occurrence goes with, and a 95% interval."""
-        low, high = self.fit.conf_int()[1:].T
-        return pd.DataFrame(
-            {"event": self.events, "cost": self.fit.params[1:], "low": low, "high": high}
-        )
+        """Return a row for each event.
+
+        `cost` is the time that goes with one occurrence, between `low` and `high` with 95%
+        confidence. `share` is its part of the variation, `stability` the share of resamples that
+        chose it again, and `stand_ins` the events that do nearly as well in its place.
+        """
+        return self._table.copy()
 
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain values, ready for JSON."""
-        costs = self.to_frame().to_dict("records")
-        return {"events": costs, "r2": self.r2, "simulated": self.simulated}
+        plain = ("summary", "r2", "relative_error", "time", "per", "k", "method", "simulated")
+        return {
+            "format": _FORMAT,
+            "events": _records(self._table),
+            **{name: getattr(self, name) for name in plain},
+            "runs": len(self.runs),
+            "accuracy": _records(self.accuracy),
+            "checks": [dataclasses.asdict(check) for check in self.checks],
+            "doubts": list(self.doubts),
+            "notes": list(self.notes),
+            "set_aside": {str(name): reason for name, reason in self.set_aside.items()},
+            "next_groups": [list(group) for group in self.next_groups],
+            "perf_arguments": list(self.perf_arguments),
+            "suite": _records(self.suite),
+            "parts": {key: part.to_dict() for key, part in self.parts.items()},
+        }
 
-    def plot(self, *, ax: Any = None) -> Any:
-        """Draw the measured times against those that the events imply."""
-        from workbench.plots.events import plot_fit
+    def plot(self, kind: str = "shares", *, ax: Any = None) -> Any:
+        """Draw "shares", "accuracy" against k, the "fit", its "residuals", or a "heatmap"."""
+        from workbench.plots.events import PLOTS
 
-        return plot_fit(self, ax=ax)
+        if kind not in PLOTS:
+            raise WorkbenchError(f"There is no plot '{kind}'. {suggest(kind, PLOTS)}")
+        return PLOTS[kind](self, ax=ax)
+
+    def _shown(self) -> list[pd.DataFrame]:
+        """Return the tables as a person reads them."""
+        table, number = self._table, markup.number
+        span = "Range over parts" if self.common else "95% interval"
+        events = {
+            "Event": table["event"],
+            f"Cost ({self.time} each)": table["cost"],
+            span: [f"{number(a)} to {number(b)}" for a, b in table[["low", "high"]].to_numpy()],
+            "Share": table["share"].map(percent),
+            "Chosen again": table["stability"].map("{:.0%}".format),
+            "Stand-ins": [few(events, 2) for events in table["stand_ins"]],
+        }
+        shown = [pd.DataFrame(events)] if self.events else []
+        if self.parts:
+            suite = {
+                "Part": self.suite["part"],
+                "Its own events": [", ".join(map(str, own)) for own in self.suite["events"]],
+                "Their R²": self.suite["own_r2"].round(3),
+                "R² of the common": self.suite["common_r2"].round(3),
+                "Mean error": self.suite["relative_error"].map(percent, na_action="ignore"),
+            }
+            shown.append(pd.DataFrame(suite).dropna(axis=1, how="all"))
+        return shown
+
+    def _small_print(self) -> list[str]:
+        by_reason = defaultdict(list)
+        for name, reason in self.set_aside.items():
+            by_reason[reason].append(name)
+        aside = [
+            f"{few(some, 3)} ({'each ' * (len(some) > 1)}{reason})"
+            for reason, some in by_reason.items()
+        ]
+        lines = [*self.notes, *[f"Set aside: {'; '.join(aside)}."] * bool(aside)]
+        if names.STALL in by_reason:
+            lines.append("stalls=True (--stalls) selects with the stall cycles.")
+        return lines
+
+    def _next(self) -> list[str]:
+        lines = [f"perf stat {arguments}" for arguments in self.perf_arguments[:_GROUPS_SHOWN]]
+        more = len(self.next_groups) - len(lines)
+        return lines + [f"and {more} more, in perf_arguments (--json)"] * (more > 0)
 
     def __repr__(self) -> str:
-        return f"{self.summary}\n{self.to_frame().to_string(index=False)}"
+        def wrapped(text: str, bullet: str = "") -> str:
+            return textwrap.fill(
+                text,
+                100,
+                initial_indent=bullet,
+                subsequent_indent=" " * len(bullet),
+                break_on_hyphens=False,
+            )
+
+        blocks = [
+            wrapped(self.headline),
+            *(table.map(markup.number).to_string(index=False) for table in self._shown()),
+            "\n".join(wrapped(doubt, "! ") for doubt in self.doubts),
+            "\n  ".join(["Measure next:", *self._next()]) if self.next_groups else "",
+            "\n".join(wrapped(line, "- ") for line in self._small_print()),
+            wrapped(self.conclusion),
+        ]
+        return "\n\n".join(filter(None, blocks))
 
     def _repr_html_(self) -> str:
-        return markup.answer(self.summary) + markup.table(self.to_frame())
+        sound = self.r2 >= GOOD_R2 and self.relative_error <= LARGE_RELATIVE_ERROR
+        tone = "good" if sound else "plain" if self.r2 >= POOR_R2 else "warning"
+        pieces = [markup.answer(self.headline, self.conclusion, tone=tone)]
+        pieces += [markup.table(table) for table in self._shown()]
+        if self.doubts:
+            pieces.append(markup.answer("What to doubt", *self.doubts, tone="warning"))
+        for title, lines in (("Measure next", self._next()), ("Notes", self._small_print())):
+            pieces += [markup.table(pd.DataFrame({title: lines}))] * bool(lines)
+        return "".join(pieces)
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return list(value)
+        return None if isinstance(value, float) and not np.isfinite(value) else value
+
+    return [{key: plain(value) for key, value in row.items()} for row in table.to_dict("records")]

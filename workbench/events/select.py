@@ -1,71 +1,108 @@
-"""`wb.select_events`: forward selection among events that were counted together."""
-
-import dataclasses
-from collections.abc import Sequence
+"""`wb.select_events`: the few events that explain the time in a table of runs."""
 
 import numpy as np
 import pandas as pd
-from statsmodels.regression.linear_model import OLS
 
 from workbench import tables
-from workbench.errors import WorkbenchError, whole_number
+from workbench.events import names
+from workbench.events.candidates import Names, Request, listed, prepare
 from workbench.events.result import Selection
-
-_FOLDS, _LEAST_RUNS, _LEAST_GAIN = 5, 20, 1e-3
+from workbench.events.single import select_one
+from workbench.events.suite import select_suite
 
 
 def select_events(
-    runs: pd.DataFrame, *, k: int = 5, time: str | None = None, events: Sequence[str] | None = None
+    runs: pd.DataFrame,
+    *,
+    k: int = 5,
+    time: str | None = None,
+    events: Names | None = None,
+    include: Names = (),
+    exclude: Names = (),
+    stalls: bool = False,
+    target: str = "time",
+    instructions: str | None = None,
+    method: str = "auto",
+    registers: int | None = None,
+    by: Names | None = None,
+    pooled: bool | None = None,
 ) -> Selection:
-    """Return up to `k` events that explain the time.
+    """Return up to `k` events that explain the time, and that were counted together.
+
+    Parameters
+    ----------
+    runs
+        Any table with a row for each run: complete, or measured in groups with NA for the rest.
+    k
+        The most events to choose. One that adds nothing beyond chance is left out.
+    time
+        The column of execution times, where it cannot be told.
+    events
+        The candidates. By default, the numeric columns that are no labels, clocks or stalls.
+    include, exclude
+        Events to force in, and out. Naming one here or in `events` overrules its name's verdict.
+    stalls
+        Whether counts of stall cycles, which are parts of the time, are candidates.
+    target : {"time", "cpi"}
+        "cpi" explains the time per instruction by the events per instruction.
+    instructions
+        The column that "cpi" divides by, where it cannot be told.
+    method : {"auto", "forward", "subset", "correlation"}
+        A search that keeps several sets at each size; forward selection; best subset; or ranking
+        by correlation.
+    registers
+        How many events a run can count, which limits the choice and sizes `next_groups`. By
+        default, the most that any run in the table counted.
+    by
+        Columns that tell unlike runs apart, besides program, platform, scenario and config.
+    pooled
+        For unlike runs: whether one set of costs must serve them all. By default it must only if
+        most parts have under 50 runs.
+
+    Returns
+    -------
+    Selection
+        For unlike runs, the common events, with each part's own in `parts`.
 
     Examples
     --------
-    >>> import workbench as wb
-    >>> runs = wb.measure("crc32", runs=100, events=["LD_RETIRED", "ST_RETIRED"])
-    >>> select_events(runs).events
-    ('LD_RETIRED',)
+    >>> rng = np.random.default_rng(0)
+    >>> runs = pd.DataFrame(rng.poisson(100, (500, 3)), columns=["misses", "loads", "stores"])
+    >>> runs["cycles"] = 40 * runs["misses"] + rng.poisson(900, 500)
+    >>> selection = select_events(runs)
+    >>> selection.events, round(selection.to_frame()["cost"].iloc[0])
+    (('misses',), 40)
     """
-    k, time = whole_number("k", k), tables.time_column(tables.require_table(runs), time)
-    parts = tables.split_unlike(runs)
-    if len(parts) > 1:
-        found = {
-            key: select_events(part, k=k, time=time, events=events) for key, part in parts.items()
-        }
-        return dataclasses.replace(min(found.values(), key=lambda part: part.r2), parts=found)
-    numeric = [name for name in tables.numeric_columns(runs) if name not in (time, *tables.TIMES)]
-    names = [tables.require_column(runs, name) for name in events or numeric]
-    data = runs[[*names, time]].astype(float).dropna(subset=time)
-    if len(data) < _LEAST_RUNS:
-        raise WorkbenchError(f"Selection needs {_LEAST_RUNS} runs or more, not {len(data)}.")
-    patterns = data[names].notna().drop_duplicates()
-    groups = [[name for name in names if row[name]] for _, row in patterns.iterrows()] or [[]]
-    r2, chosen = max(_forward(data, group, time, k) for group in groups)
-    rows = data[[*chosen, time]].dropna()
-    fit = OLS(rows[time].to_numpy(), _design(rows[chosen])).fit(cov_type="HC1")
-    return Selection(tuple(chosen), r2, time, fit, runs, tables.is_simulated(runs))
+    request = Request(
+        k=k,
+        time=time,
+        events=events,
+        include=include,
+        exclude=exclude,
+        stalls=stalls,
+        target=target,
+        instructions=instructions,
+        method=method,
+        registers=registers,
+    )
+    given = [tables.require_column(tables.require_table(runs), name) for name in listed(by)]
+    labels = _labels(tables.require_table(runs), given)
+    if not labels:
+        return select_one(prepare(runs, request, given), request)
+    parts = tables.split_unlike(runs[labels].reset_index(drop=True), labels)
+    positions = {key: np.asarray(part.index) for key, part in parts.items()}
+    return select_suite(runs, request, positions, labels, pooled)
 
 
-def _design(counts: pd.DataFrame) -> np.ndarray:
-    return np.column_stack([np.ones(len(counts)), counts])
-
-
-def _forward(data: pd.DataFrame, group: list[str], time: str, k: int) -> tuple[float, list[str]]:
-    rows, best, chosen = data[[*group, time]].dropna(), 0.0, list[str]()
-    while len(chosen) < min(k, len(group)) and len(rows) >= _LEAST_RUNS and rows[time].var() > 0:
-        others = [name for name in group if name not in chosen]
-        r2, name = max((_held_out_r2(rows[[*chosen, name]], rows[time]), name) for name in others)
-        if r2 < best + _LEAST_GAIN:
-            break
-        best, chosen = r2, [*chosen, name]
-    return best, chosen
-
-
-def _held_out_r2(counts: pd.DataFrame, time: pd.Series) -> float:
-    design, target = _design(counts - counts.mean()), time.to_numpy()
-    folds, squares = np.arange(len(target)) % _FOLDS, 0.0
-    for fold in range(_FOLDS):
-        held = folds == fold
-        weights = np.linalg.lstsq(design[~held], target[~held])[0]
-        squares += np.square(target[held] - design[held] @ weights).sum()
-    return float(1 - squares / (len(target) * target.var()))
+def _labels(runs: pd.DataFrame, given: list[str]) -> list[str]:
+    """Return the columns that tell the runs apart. Runs are left out by the first."""
+    text = runs.columns.difference(runs.select_dtypes("number").columns, sort=False)
+    programs = [n for n in text if names.names_programs(n) and runs[n].duplicated().any()]
+    labels: list[str] = []
+    kinds = 1
+    for name in dict.fromkeys([*programs, *given, *tables.IDENTITY]):
+        if name in runs.columns and runs[name].nunique(dropna=False) > 1:
+            if (now := len(runs[[*labels, name]].drop_duplicates())) > kinds:
+                labels.append(name)
+            kinds = now
+    return labels

@@ -1,0 +1,141 @@
+"""Which events were counted together, and which such group explains the time best."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from workbench.errors import WorkbenchError
+from workbench.events.candidates import LEAST_RUNS, Data, few
+from workbench.events.sample import Moments
+from workbench.events.search import Search, best_sets
+from workbench.tables import FloatArray, IntArray
+
+_MOST_GROUPS = 400
+_CAUTION = 3.0  # standard errors: the best of a hundred small groups is lucky by about so many
+_SPARE_EVENTS = 3
+
+
+class Group(NamedTuple):
+    """Events, and runs that counted all of them."""
+
+    events: tuple[int, ...]
+    rows: IntArray
+
+
+def measured_groups(data: Data) -> list[Group]:
+    """Return each set of events that enough runs counted, with the runs that counted just it."""
+    counted = ~np.isnan(data.counts)
+    if counted.all():
+        return [Group(tuple(range(len(counted))), np.arange(len(data.target)))]
+    label = np.zeros(len(data.target), np.int64)
+    for start in range(0, len(counted), 32):
+        bits = counted[start : start + 32]
+        label = pd.factorize((label << 32) + (1 << np.arange(len(bits))) @ bits)[0]
+    sizes = np.bincount(label)
+    order, ends = np.argsort(label, kind="stable"), np.cumsum(sizes)
+    groups = []
+    for index in np.argsort(-sizes, kind="stable")[:_MOST_GROUPS]:
+        rows = order[ends[index] - sizes[index] : ends[index]]
+        if len(rows) >= LEAST_RUNS and counted[:, rows[0]].any():
+            groups.append(Group(tuple(np.flatnonzero(counted[:, rows[0]]).tolist()), rows))
+    return groups
+
+
+def counting(data: Data, events: tuple[int, ...]) -> Group:
+    """Return the events with every run that counted them all."""
+    missing = np.zeros(len(data.target), bool)
+    for event in events:
+        missing |= np.isnan(data.counts[event])
+    return Group(events, np.flatnonzero(~missing))
+
+
+def products(data: Data, group: Group) -> FloatArray:
+    """Return the sums of products of 1, the group's events and the target, after centring."""
+    values = _centred(data, group)
+    return values @ values.T
+
+
+def best_group(data: Data, measured: list[Group], search: Search) -> Group:
+    """Return the group whose best events surely leave the least unexplained."""
+    forced = set(search.forced)
+    groups = _widened(data, measured)
+    if is_ragged(data, measured):
+        groups = [*groups[:_SPARE_EVENTS], _shortlist(data, search)]
+    groups = [g for g in groups if forced <= set(g.events) and len(g.rows) >= LEAST_RUNS]
+    if not groups:
+        groups = [counting(data, search.forced)]
+    if len(groups[0].rows) < LEAST_RUNS:
+        raise WorkbenchError(
+            f"{few(data.forced)} were never counted together in {LEAST_RUNS} runs, so no fit can "
+            "hold them all. Include fewer, or measure them in one group."
+        )
+    if len(groups) == 1 or np.ptp(data.target) == 0:
+        return groups[0]
+    squares = np.square(data.target - data.target.mean())
+    tails = float(np.var(squares / squares.mean()))
+    return min(groups, key=lambda group: _unexplained(data, group, search, tails))
+
+
+def is_ragged(data: Data, measured: list[Group]) -> bool:
+    """Say whether counts are missing here and there, and not only by the design of the groups."""
+    regular = sum(len(group.rows) for group in measured)
+    if any(len(group.events) == len(data.names) for group in measured):
+        return regular < len(data.target) or len(measured) > 1
+    return regular < 0.5 * (~np.isnan(data.counts)).any(axis=0).sum()
+
+
+def _widened(data: Data, measured: list[Group]) -> list[Group]:
+    """Give each group the runs of those that contain it, and drop it if it adds few to theirs."""
+    sets = [frozenset(group.events) for group in measured]
+    groups = []
+    for group, events in zip(measured, sets, strict=True):
+        wider = [other.rows for other, held in zip(measured, sets, strict=True) if held > events]
+        if len(group.rows) >= 0.25 * max(map(len, wider), default=0):
+            groups.append(Group(group.events, np.sort(np.concatenate([group.rows, *wider]))))
+    return groups
+
+
+def _shortlist(data: Data, search: Search) -> Group:
+    """Return a few promising events, so that a gap in any other costs no run."""
+    values = np.vstack([data.counts, data.target])
+    counted = (~np.isnan(values)).astype(float)
+    values -= np.nanmean(values, axis=1, keepdims=True)
+    values = np.nan_to_num(values / np.maximum(np.nanstd(values, axis=1, keepdims=True), 1e-300))
+    # Correlations from different runs need not agree with each other, so mend the matrix.
+    roots, vectors = np.linalg.eigh(values @ values.T / np.maximum(counted @ counted.T, 1))
+    matrix = (vectors * np.maximum(roots, max(-roots.min(), 1e-6))) @ vectors.T
+    found = best_sets(matrix[None], search.k + _SPARE_EVENTS, search.forced)
+    groups = [counting(data, tuple(sorted(chosen))) for chosen, _ in found]
+    enough = [group for group in groups if len(group.rows) >= 0.25 * len(groups[0].rows)]
+    return enough[-1]
+
+
+def _centred(data: Data, group: Group) -> FloatArray:
+    values = np.ones((len(group.events) + 2, len(group.rows)))
+    values[1:-1], values[-1] = (
+        data.counts[np.ix_(group.events, group.rows)],
+        data.target[group.rows],
+    )
+    values[1:] -= values[1:, :1]
+    values[1:] -= values[1:].mean(axis=1, keepdims=True)
+    return values
+
+
+def _unexplained(data: Data, group: Group, search: Search, tails: float) -> float:
+    """Return an upper bound on the logarithm of the share that the group leaves unexplained."""
+    values, runs = _centred(data, group), len(group.rows)
+    moments = Moments.of(values @ values.T)
+    if not moments.spread[-1]:
+        return np.inf
+    forced = tuple(group.events.index(event) for event in search.forced)
+    chosen = dataclasses.replace(search, forced=forced).path(moments.matrix[None], runs)[-1]
+    if not chosen:
+        return np.inf
+    total = np.square(values[-1])
+    left = np.square(values[-1] - moments.line(chosen) @ values[:-1]) + 1e-6 * total.mean()
+    optimism = (runs + len(chosen) + 1) / max(runs - len(chosen) - 1, 1)
+    # A small group may have missed the rare slow runs, so its doubt is no less than the table's.
+    doubt = max(float(np.var(left / left.mean() - total / total.mean())), tails)
+    return float(np.log(optimism * left.sum() / total.sum()) + _CAUTION * np.sqrt(doubt / runs))

@@ -1,0 +1,184 @@
+"""Which groups to measure next.
+
+All the groups so far are pooled into one estimate of the correlations, by maximum likelihood. It
+only steers the measuring: no run is invented, and no reported cost or accuracy comes from it.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.events.candidates import LEAST_RUNS, Data
+from workbench.events.groups import Group
+from workbench.events.sample import Moments
+from workbench.events.search import Chosen, best_sets, explained
+from workbench.tables import FloatArray
+
+_RIDGE = 1e-5  # keeps exact sums and copies of events from making the likelihood infinite
+_CYCLES = 40
+_WORTH_A_REGISTER = 0.001  # of R²
+_STANDARD_ERRORS = 2.0
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the groups so far suggest."""
+
+    names: list[str]
+    matrix: FloatArray  # correlations, with the target last
+    shared: FloatArray  # how many runs counted each pair of events
+    forced: Chosen
+
+    def best(self, size: int, *, proven: bool = False) -> Chosen:
+        """Return the most promising events. `proven` admits only pairs that have met."""
+        together = self.shared >= LEAST_RUNS if proven else None
+        kept, reached = self.forced, explained(self.matrix, self.forced)
+        found = best_sets(self.matrix[None], size, self.forced, _WIDTH, 1 / _RIDGE / 10, together)
+        for chosen, r2 in found:
+            if r2 - reached > _WORTH_A_REGISTER * (len(chosen) - len(kept)) > 0:
+                kept, reached = chosen, r2
+        return kept
+
+    def carried(self, best: Chosen, registers: int) -> Chosen:
+        """Return the best events, less the weakest if they leave no register for trying others."""
+        free = [event for event in best if event not in self.forced]
+        if len(best) < registers or not free:
+            return best
+        return max((_without(best, event) for event in free), key=self.r2)
+
+    def r2(self, chosen: Sequence[int]) -> float:
+        return explained(self.matrix, chosen)
+
+    def hopes(self, carried: Chosen, best: Chosen, size: int) -> dict[int, float]:
+        """Return the most that each other event could yet add to the R² of the best, best first."""
+        base, aim, hopes = self.r2(carried), self.r2(best), {}
+        left = max(1 - base, 1e-12)
+        for event in set(range(len(self.names))) - set(carried):
+            joined = (*carried, event)
+            reached = self.r2(joined)
+            runs = self.shared[event, list(joined)].min()
+            partial = np.sqrt(max(reached - base, 0) / left)
+            bound = min(1, partial + _STANDARD_ERRORS / np.sqrt(max(runs, 1))) ** 2 * left
+            if runs >= LEAST_RUNS and explained(self.matrix, carried, event) > 1 - 100 * _RIDGE:
+                bound = 0  # a copy of what is carried
+            elif len(joined) > size:
+                rest = [self.r2(_without(joined, e)) for e in carried if e not in self.forced]
+                bound -= reached - max(rest, default=0)
+            hopes[event] = base + bound - aim
+        return dict(sorted(hopes.items(), key=lambda item: (-item[1], item[0])))
+
+    def filled(self, best: Chosen, registers: int) -> Chosen:
+        """Return the best events, with the runners-up in the registers that are left."""
+        while len(best) < min(registers, len(self.names)):
+            others = [event for event in range(len(self.names)) if event not in best]
+            best = (*best, others[int(np.argmax([self.r2((*best, event)) for event in others]))])
+        return best
+
+    def named(self, events: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.names[event] for event in events)
+
+
+def gather(data: Data, measured: list[Group]) -> Evidence:
+    """Pool the groups. Two events that never met are taken to share only what others explain."""
+    values = np.vstack([np.ones(len(data.target)), data.counts, data.target])
+    values[1:] -= np.nanmean(values[1:], axis=1, keepdims=True)
+    values[1:] /= np.maximum(np.nanstd(values[1:], axis=1, keepdims=True), 1e-300)
+    shared = np.zeros((len(data.names),) * 2)
+    for group in measured:
+        shared[np.ix_(group.events, group.events)] += len(group.rows)
+    pooled = _Likelihood(values, measured).maximise() if measured else np.eye(len(values))
+    return Evidence(data.names, Moments.of(pooled).matrix, shared, tuple(data.places(data.forced)))
+
+
+def trials(
+    carried: tuple[str, ...], others: Sequence[str], registers: int
+) -> list[tuple[str, ...]]:
+    """Return groups that try the others in the registers that the carried events leave free."""
+    free = registers - len(carried)
+    if free < 1:
+        return []
+    return [(*carried, *others[start : start + free]) for start in range(0, len(others), free)]
+
+
+def common_groups(
+    parts: Sequence[Evidence], size: int, registers: int, most: int
+) -> list[tuple[str, ...]]:
+    """Return the best group for all the programs, then those best with one program left out."""
+    names = list(dict.fromkeys(name for part in parts for name in part.names))
+    stack = np.zeros((len(parts), len(names) + 1, len(names) + 1))
+    for matrix, part in zip(stack, parts, strict=True):
+        at = [*map(names.index, part.names), -1]
+        matrix[np.ix_(at, at)] = part.matrix
+    forced = list(dict.fromkeys(names.index(n) for part in parts for n in part.named(part.forced)))
+
+    def best(some: FloatArray) -> tuple[str, ...]:
+        found = best_sets(some, size, forced, most_inflation=1 / _RIDGE / 10)
+        found = best_sets(some, registers, found[-1][0]) if found else []
+        return tuple(names[event] for event in sorted(found[-1][0])) if found else ()
+
+    votes = Counter(best(np.delete(stack, i, axis=0)) for i in range(len(parts)) if len(parts) > 1)
+    ranked = dict.fromkeys([best(stack), *(group for group, _ in votes.most_common())])
+    return list(ranked)[:most]
+
+
+def _without(events: Chosen, dropped: int) -> Chosen:
+    return tuple(event for event in events if event != dropped)
+
+
+class _Likelihood:
+    """The normal likelihood of second moments, given groups that each saw some of the variables."""
+
+    def __init__(self, values: FloatArray, groups: list[Group]) -> None:
+        self.size = len(values)
+        widest = max(len(group.events) for group in groups) + 2
+        # Spare variables, independent of all, pad the groups to one size for batched algebra.
+        self.padded = self.size + widest
+        places = np.tile(self.size + np.arange(widest), (len(groups), 1))
+        self.seen = np.tile(np.eye(widest), (len(groups), 1, 1))
+        for index, group in enumerate(groups):
+            at = [0, *(event + 1 for event in group.events), self.size - 1]
+            own = values[np.ix_(at, group.rows)]
+            places[index, : len(at)] = at
+            self.seen[index, : len(at), : len(at)] = own @ own.T / len(group.rows)
+            self.seen[index, range(1, len(at)), range(1, len(at))] += _RIDGE
+        self.cells = places[:, :, None] * self.padded + places[:, None, :]
+        runs = np.array([len(group.rows) for group in groups])
+        self.weight = runs / runs.sum()
+
+    def step(self, moments: FloatArray) -> tuple[FloatArray, float]:
+        """Return one step of expectation-maximisation, and the deviance before it."""
+        expected = moments.ravel()[self.cells]
+        inverse = np.linalg.inv(expected)
+        ratio = inverse @ self.seen
+        deviance = np.linalg.slogdet(expected)[1] + np.trace(ratio, axis1=1, axis2=2)
+        pull = (ratio @ inverse - inverse) * self.weight[:, None, None]
+        total = np.bincount(self.cells.ravel(), pull.ravel(), self.padded**2)
+        moved = moments + moments @ total.reshape(moments.shape) @ moments
+        return (moved + moved.T) / 2, float(deviance @ self.weight)
+
+    def maximise(self) -> FloatArray:
+        """Iterate, with Varadhan and Roland's squared extrapolation: most values are missing."""
+        moments = np.eye(self.padded)
+        for _ in range(_CYCLES):
+            once, _ = self.step(moments)
+            twice, deviance = self.step(once)
+            stride, bend = once - moments, twice - 2 * once + moments
+            reach = np.linalg.norm(stride) / max(float(np.linalg.norm(bend)), 1e-300)
+            start, moments = moments, twice
+            while reach > 1.5:
+                leap = start + 2 * reach * stride + reach**2 * bend
+                if _is_positive(leap) and (landed := self.step(leap))[1] <= deviance:
+                    moments = landed[0]
+                    break
+                reach = min(reach / 2, 1000)
+        return moments[: self.size, : self.size]
+
+
+def _is_positive(matrix: FloatArray) -> bool:
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(matrix)).all())
+    except np.linalg.LinAlgError:
+        return False

@@ -1,0 +1,228 @@
+"""Selection with one set of costs: for like runs, or for programs pooled into one model."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from workbench import tables
+from workbench.events import costs, groups, rounds, wording
+from workbench.events.candidates import Data, Request, few
+from workbench.events.checks import check_errors
+from workbench.events.result import Selection
+from workbench.events.sample import LEAST_SEQUENCES, Sample, accuracy, choose
+from workbench.events.search import Chosen, Search
+
+LEAST_R2 = 0.01  # below it, on runs held out, the events are said to explain nothing
+_WORTH_A_ROUND = 0.01  # of R²
+_SUSPECT_CORRELATION = 0.99999
+# Near copies differ in ways that one program repeats and the next does not.
+_MOST_INFLATION_ACROSS_PROGRAMS = 1e3
+
+
+class _Outlook(NamedTuple):
+    next_groups: tuple[tuple[str, ...], ...] = ()
+    doubts: tuple[str, ...] = ()
+
+
+def usable_registers(data: Data, request: Request) -> int:
+    """Return how many candidates a run can count."""
+    return max(1, (request.registers or data.registers) - (data.per is not None))
+
+
+def make_search(data: Data, request: Request) -> Search:
+    most = min(request.k, usable_registers(data, request), max(len(data.names), 1))
+    forced = tuple(data.places(data.forced))
+    search = Search(max(most, len(forced)), request.method, forced, len(data.names))
+    if data.unit_name == "programs":
+        return dataclasses.replace(search, most_inflation=_MOST_INFLATION_ACROSS_PROGRAMS)
+    return search
+
+
+def select_one(data: Data, request: Request) -> Selection:
+    """Choose the events within the best group, and judge the choice on what was held out."""
+    data = data.varying()
+    measured, search = groups.measured_groups(data), make_search(data, request)
+    group = groups.best_group(data, measured, search)
+    sample = Sample(data, *group)
+    matrix, forced = sample.whole.matrix, [sample.names.index(name) for name in data.forced]
+    order = [*forced, *(event for event in range(len(sample.names)) if event not in forced)]
+    copies = costs.copies(matrix[None], order)
+    among = [event for event in order if event not in copies]
+    search = dataclasses.replace(search, forced=tuple(range(len(set(forced) - set(copies)))))
+
+    predicted = sample.held_out(search, among)
+    curve = accuracy(sample.target, predicted)
+    chosen = choose(dataclasses.replace(search, thorough=True), [sample.whole], among)[-1]
+    if curve["r2"].iloc[-1] < LEAST_R2:
+        chosen = chosen[: len(search.forced)]
+    shares = dict(zip(chosen, costs.shares(matrix, chosen), strict=True))
+    chosen = tuple(sorted(chosen, key=lambda event: -round(shares[event], 9)))
+    events = tuple(sample.names[event] for event in chosen)
+    fit, intercept = costs.fit_line(data, events)
+    resampled = sample.resampled(search, among) if chosen else []
+    low, high = fit.conf_int().to_numpy()[1:].T
+    columns = [
+        pd.Series(events, dtype=object),
+        fit.params.to_numpy()[1:],
+        low,
+        high,
+        [shares[event] for event in chosen],
+        [np.mean([event in again for again in resampled]) for event in chosen],
+        pd.Series(_stand_ins(data, measured, sample, chosen), dtype=object),
+    ]
+    table = pd.DataFrame(dict(zip(costs.COLUMNS, columns, strict=True)))
+
+    in_order = np.argsort(sample.rows)
+    actual, implied = sample.target[in_order], predicted[-1, in_order]
+    checks = check_errors(actual, implied, ordered=data.unit_name != "programs") if chosen else ()
+    outlook = _outlook(data, request, measured, events)
+    doubts = [
+        *outlook.doubts,
+        *_doubts_about_accuracy(data, sample, chosen, curve),
+        *(check.advice for check in checks if check.passed is False),
+        *wording.doubts_about(table, costs.inflation(matrix, chosen).tolist()),
+    ]
+    in_step = {sample.names[e]: f"moves in step with {sample.names[o]}" for e, o in copies.items()}
+    return Selection(
+        events=events,
+        r2=float(curve["r2"].iloc[-1]),
+        relative_error=float(curve["relative_error"].iloc[-1]),
+        conclusion=_conclusion(data, table, float(curve["r2"].iloc[-1])),
+        accuracy=curve,
+        held_out=pd.DataFrame(
+            {"measured": actual, "predicted": implied},
+            index=data.runs.index[data.rows[sample.rows[in_order]]],
+        ),
+        checks=checks,
+        doubts=tuple(doubts),
+        notes=(*data.notes, *_notes(data, sample, search, among)),
+        set_aside=data.set_aside | in_step,
+        candidates=tuple(data.names),
+        next_groups=outlook.next_groups,
+        fit=fit,
+        runs=data.runs,
+        time=data.time,
+        per=data.per,
+        k=request.k,
+        method=request.method,
+        simulated=tables.is_simulated(data.runs),
+        _table=table,
+        _intercept=intercept,
+        _judged_on=data.unit_name if data.unit_name == "programs" else "runs",
+    )
+
+
+def _stand_ins(
+    data: Data, measured: list[groups.Group], sample: Sample, chosen: Chosen
+) -> list[tuple[str, ...]]:
+    near = costs.stand_ins([sample.whole.matrix], chosen)
+    found = [[sample.names[event] for event in events] for events in near]
+    if chosen and len(sample.names) < len(data.names):
+        far = costs.stand_ins_elsewhere(data, measured, [sample.names[e] for e in chosen])
+        for names, more in zip(found, far, strict=True):
+            names += [name for name in more if name not in sample.names]
+    return [tuple(names) for names in found]
+
+
+def _conclusion(data: Data, table: pd.DataFrame, r2: float) -> str:
+    if np.ptp(data.target) == 0:
+        return "The time is the same in every run, so there is nothing to explain."
+    if not data.names:
+        return "No event that varies was counted, so none can explain the time."
+    if table.empty or r2 < LEAST_R2:
+        return "No events explain the time: its variation follows none of those counted."
+    return wording.conclusion(
+        table, r2, "this suite" if data.unit_name == "programs" else "this task"
+    )
+
+
+def _doubts_about_accuracy(
+    data: Data, sample: Sample, chosen: Chosen, curve: pd.DataFrame
+) -> list[str]:
+    r2, error = curve["r2"].iloc[-1], curve["relative_error"].iloc[-1]
+    doubts = []
+    if chosen and r2 >= wording.GOOD_R2 and error > wording.LARGE_RELATIVE_ERROR:
+        doubts.append(
+            f"R² flatters here, because the longest runs decide it: a prediction is off by "
+            f"{wording.percent(error)} on average."
+        )
+    for event in chosen:
+        name = sample.names[event]
+        if sample.whole.matrix[event, -1] > _SUSPECT_CORRELATION:
+            doubts.append(f"{name} tracks the time almost exactly. If it is a clock, exclude it.")
+    return doubts
+
+
+def _notes(data: Data, sample: Sample, search: Search, among: Sequence[int]) -> list[str]:
+    runs, notes = len(sample.rows), []
+    if runs < len(data.target) and sample.names:
+        notes.append(
+            f"Values are missing, and rows are never joined. The choice and its accuracy rest on "
+            f"the {runs:,} of {len(data.target):,} runs that counted {few(sample.names, 7)}."
+        )
+    if len(among) >= runs:
+        notes.append(
+            f"There are more events ({len(among)}) than runs can tell apart ({runs}), so only a "
+            "very strong one can be found. Measure more runs."
+        )
+    elif sums := costs.combinations(sample.whole.matrix, among):
+        notes.append(
+            f"Collinear, as exact sums of multiples of other events: "
+            f"{few(sample.names[event] for event in sums)}. None is chosen beside all its terms."
+        )
+    if search.method == "subset" and not search.is_exhaustive(len(among)):
+        notes.append("There are too many subsets to try all, so the most promising were extended.")
+    if data.units is not None and data.unit_name != "programs":
+        notes.append(
+            "Activations that share state were held out together."
+            if len(np.unique(data.units[sample.rows])) >= LEAST_SEQUENCES
+            else "There are too few sequences of activations to hold out whole ones, so stretches "
+            "were. The accuracy may not carry over to a fresh start."
+        )
+    return notes
+
+
+def _outlook(
+    data: Data, request: Request, measured: list[groups.Group], events: tuple[str, ...]
+) -> _Outlook:
+    """Say what the limit on counters leaves unknown, and what to measure about it."""
+    registers = usable_registers(data, request)
+    limited = request.k > registers and len(data.names) > registers
+    complete = any(len(group.events) == len(data.names) for group in measured)
+    if complete or not measured or groups.is_ragged(data, measured) or np.ptp(data.target) == 0:
+        return _Outlook((), (wording.beyond_the_registers(request.k, registers, ()),) * limited)
+    evidence, size = rounds.gather(data, measured), min(request.k, registers)
+    chosen, best = tuple(data.places(events)), evidence.best(size)
+    doubts, planned = [], []
+    if limited:
+        leads = evidence.named(evidence.filled(chosen, request.k)[len(chosen) :]) if chosen else ()
+        doubts.append(wording.beyond_the_registers(request.k, registers, leads))
+    met = any(set(best) <= set(group.events) for group in measured)
+    chance = 2 * np.log(len(data.names)) * len(best) / max(evidence.shared.diagonal().min(), 1)
+    gain = evidence.r2(best) - evidence.r2(chosen)
+    if gain > max(_WORTH_A_ROUND, chance * (1 - evidence.r2(best))):
+        planned.append(evidence.named(evidence.filled(best, registers)))
+        doubts.append(
+            f"The best candidates ({few(evidence.named(best), size)}) were "
+            + ("counted together in too few runs" if met else "never counted together")
+            + ", so a better set may exist. Measure the next groups and select again."
+        )
+    else:
+        best = chosen
+    carried = evidence.carried(best, registers)
+    hopes = evidence.hopes(carried, best, size)
+    untried = evidence.named(
+        [e for e, hope in hopes.items() if hope > _WORTH_A_ROUND and e not in best]
+    )
+    more = rounds.trials(evidence.named(carried), untried, registers)
+    if more and not planned:
+        doubts.append(
+            f"A gain of {_WORTH_A_ROUND} in R² from {few(untried, 3)} cannot be ruled out: too few "
+            "runs counted them beside the chosen events. The next groups would tell."
+        )
+    pinned = () if data.per is None else (data.per,)
+    distinct = {frozenset(group): (*pinned, *group) for group in [*planned, *more]}
+    return _Outlook(tuple(distinct.values()), tuple(doubts))

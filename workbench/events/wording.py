@@ -1,0 +1,81 @@
+"""The sentences of a selection."""
+
+from collections import defaultdict
+
+import pandas as pd
+
+from workbench.events import names
+from workbench.events.candidates import few
+
+POOR_R2, GOOD_R2 = 0.5, 0.9
+LARGE_RELATIVE_ERROR = 0.1
+_UNSTABLE, _WORTH_NAMING, _ENTANGLED = 0.6, 0.02, 100
+
+
+def percent(share: float) -> str:
+    """Return a share without rounding it to all or nothing.
+
+    >>> percent(0.99996), percent(0.0003), percent(0.25), percent(14.33)
+    ('over 99.9%', 'under 0.1%', '25.0%', '1,433%')
+    """
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    if 0 < share < 0.0005:
+        return "under 0.1%"
+    return f"{share:,.0%}" if share >= 1 else f"{share:.1%}"
+
+
+def conclusion(table: pd.DataFrame, r2: float, subject: str = "this task") -> str:
+    """Return what an engineer can take from the chosen events."""
+    if r2 < POOR_R2:
+        return (
+            "These events explain the time poorly: most of its variation follows something that "
+            "was not counted, or not in proportion to a count."
+        )
+    families: dict[names.Theme | str, list[tuple[str, float]]] = defaultdict(list)
+    for event, share, cost in zip(table["event"], table["share"], table["cost"], strict=True):
+        # More of an event with less time is no ground for advice about that event.
+        families[(names.theme(event) if cost > 0 else None) or str(event)].append((event, share))
+    total = {family: sum(share for _, share in items) for family, items in families.items()}
+    lead = max(total, key=total.__getitem__)
+    amount = "Most" if total[lead] > 0.5 else "The largest share"
+    if isinstance(lead, str):
+        return f"{amount} of the variation follows {lead}."
+    events = few(event for event, _ in families[lead])
+    advice = lead.advice.replace("this task", subject)
+    return f"{amount} of the variation follows {lead.label} ({events}): {advice}."
+
+
+def doubts_about(table: pd.DataFrame, inflation: list[float]) -> list[str]:
+    """Return what to doubt about particular events."""
+    events, weighty, doubts = table["event"], table["share"] >= _WORTH_NAMING, []
+    if stalls := [event for event in events if names.is_stall(event)]:
+        doubts.append(
+            f"Stall cycles ({few(stalls)}) are a part of the time: they say where it went, and not "
+            "why. stalls=False selects without them."
+        )
+    if len(shaky := events[weighty & (table["stability"] < _UNSTABLE)]):
+        doubts.append(
+            f"The choice of {few(shaky)} changes under resampling: other events do about as well."
+        )
+    if len(tangled := events[[factor > _ENTANGLED for factor in inflation]]):
+        doubts.append(
+            f"The counts of {few(tangled)} move almost in step with other chosen events (variance "
+            f"inflation up to {max(inflation):,.0f}), so their separate costs mean little."
+        )
+    if len(negative := events[weighty & (table["high"] < 0)]):
+        doubts.append(
+            f"More of {few(negative)} goes with less time. Such a cost marks a cheaper path or "
+            "corrects another event's; it is no saving."
+        )
+    return doubts
+
+
+def beyond_the_registers(k: int, registers: int, leads: tuple[str, ...]) -> str:
+    """Return what can and cannot be known when k exceeds the registers."""
+    return (
+        f"k is {k}, but a run counts only {registers} of the candidates, so the result holds "
+        f"{registers} at most. Their costs and accuracy are measured. No run can show how well {k} "
+        "do together."
+        + (f" The groups suggest that {few(leads)} would add the most." if leads else "")
+    )
