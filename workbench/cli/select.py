@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import workbench as wb
 from workbench.cli.options import Json, Time, one_or_many, print_json, with_task_flags
+from workbench.cli.reading import with_reading_flags
 from workbench.errors import WorkbenchError
 
 _PROGRAM_SUFFIXES = (".c", ".cl", ".toml", ".elf")
@@ -17,12 +18,14 @@ def _names(help_text: str) -> Any:
     return Option(help=f"{help_text} Commas may separate several.")
 
 
+@with_reading_flags
 @with_task_flags
 def select(
     subject: Annotated[
         list[str],
         Argument(help="Files of measurements ('-' is stdin), or programs to measure in rounds."),
     ],
+    reading: dict[str, Any],
     k: Annotated[int, Option("-k", help="The most events to choose.")] = 5,
     time: Time = None,
     events: Annotated[list[str] | None, _names("The candidates.")] = None,
@@ -53,12 +56,12 @@ def select(
     lists = {"events": events, "include": force, "exclude": exclude}
     for_files = {"time": time, "instructions": instructions, "by": by, "pooled": pooled}
     if all(map(_is_program, subject)):
-        _refuse(for_files, "files of measurements")
+        _refuse(for_files | reading, "files of measurements")
         budget = {} if runs is None else {"max_runs": runs}
         named = {key: _split(texts, ()) for key, texts in lists.items() if texts}
         selection = wb.discover_events(one_or_many(subject), **shared, **named, **budget, **options)
     else:
-        table = wb.read(one_or_many(subject))
+        table = wb.read(one_or_many(subject), **reading)
         _refuse(options | {"runs": runs}, "programs")
         named = {key: _split(texts, table.columns) for key, texts in lists.items() if texts}
         selection = wb.select_events(table, **shared, **named, **for_files)

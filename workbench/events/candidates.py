@@ -160,17 +160,23 @@ def prepare(runs: pd.DataFrame, request: Request, labels: Sequence[str] = ()) ->
         candidates, forced = ([n for n in some if n != per] for some in (candidates, forced))
         aside[per] = "is what the time and the events are divided by"
     target, counts = values(runs, [time], per)[0], values(runs, candidates, per)
-    rows = np.flatnonzero(~np.isnan(target))
+    unsound = tables.flagged(runs, "failed") | tables.flagged(runs, "censored")
+    rows = np.flatnonzero(~np.isnan(target) & ~unsound)
     if len(rows) < LEAST_RUNS:
         raise WorkbenchError(
             f"Selection needs {LEAST_RUNS} runs or more with a time, not {len(rows)}. Measure more."
         )
     notes = []
-    if len(rows) < len(runs):
+    if unsound.any():
+        notes.append(f"{unsound.sum():,} runs failed or were cut short, and were left out.")
+    if timeless := len(runs) - len(rows) - unsound.sum():
         lacking = f"'{time}'" + (f" or no '{per}'" if per else "")
-        notes.append(f"{len(runs) - len(rows):,} runs have no {lacking}, and were left out.")
+        notes.append(f"{timeless:,} runs have no {lacking}, and were left out.")
+    if tables.flagged(runs, "summary").any():
+        notes.append("Some rows are means or intervals, so the result is not about single runs.")
+    if len(rows) < len(runs):
         target, counts = target[rows], counts[:, rows]
-    if not per and (huge := np.nanmax(counts, axis=1, initial=0) >= 2**32).any():
+    if not per and (huge := (counts >= 2**32).any(axis=1)).any():
         notes.append(
             f"Counts pass 2^32 in {few(np.array(candidates, object)[huge])}. They were used in "
             "full; check that no 32-bit register wrapped."
