@@ -1,41 +1,211 @@
-"""`wb.read`: from a file of measurements to the runs table."""
+"""`wb.read`: from files of measurements to the runs table."""
 
+import glob
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, warn
 from workbench.files import PathLike
-from workbench.tables import IDENTITY, RESERVED, numeric_columns
+from workbench.readers import cyclictest, hyperfine, naming, perf
+from workbench.readers.binary import read_binary, require_known_format
+from workbench.readers.combine import combine
+from workbench.readers.delimited import read_delimited
+from workbench.readers.hints import Hints
+from workbench.readers.opening import STDIN, Notes, as_text, load
+from workbench.readers.reshape import one_row_a_run
+from workbench.tables import FORMAT_KEY, RESERVED, SINGLE_RUNS, flagged, numeric_columns
+
+_HEAD_BYTES = 1 << 16
+_JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{\]]|[-\d.e]+\s*,))')
 
 
-def read(path: PathLike) -> pd.DataFrame:
-    """Return the runs in a CSV or Parquet file.
+def read(
+    path: PathLike | Iterable[PathLike],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    missing: str | Sequence[str] = (),
+    unit: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    core: str | None = None,
+    pool: bool = False,
+) -> pd.DataFrame:
+    """Return the runs in files of measurements, telling each one's format from its content.
+
+    It reads delimited text in any dialect, xlsx, Parquet, .npy, and the output of perf stat,
+    hyperfine, cyclictest and ProfCounter, compressed or not. The options are needed only where a
+    file is ambiguous, and then the error names the one to give.
+
+    Parameters
+    ----------
+    path
+        A file, a glob, "-" for standard input, or a list of these.
+    separator
+        The sign between columns, or "tab", "space" or "none".
+    decimal
+        The decimal mark: "." or ",".
+    header
+        Whether a line names the columns.
+    missing
+        Text that stands for no value, besides the usual NA, NaN, null and the like.
+    unit
+        The unit of times that the file gives none: "s", "ms", "us", "ns" or "cycles".
+    encoding
+        For text that is not UTF-8, UTF-16 or Latin-1.
+    sheet
+        Which sheet of a workbook to read.
+    core
+        The core that perf ran on, such as "cortex-a53" or "pi4", to give its events Arm's names.
+    pool
+        Treat files with the same columns as runs of one program.
 
     Examples
     --------
-    >>> from pathlib import Path
-    >>> _ = Path("board.csv").write_text("cycles,BR_MIS_PRED\\n1200,7\\n1350,\\n")
-    >>> read("board.csv")["BR_MIS_PRED"].tolist()
-    [7, <NA>]
+    >>> _ = Path("board.csv").write_text("Time (ms);br_mis_pred\\n1,5;7\\n2,25;\\n")
+    >>> read("board.csv").to_dict("list")
+    {'seconds': [0.0015, 0.00225], 'BR_MIS_PRED': [7, None]}
     """
-    table = read_plain(path[0] if isinstance(path, list) else path)
-    for name in numeric_columns(table):
-        counts = table[name].dropna()
-        if name not in RESERVED and (counts % 1 == 0).all() and (counts.abs() < 2**53).all():
-            table[name] = table[name].astype("Int64")
+    hints = Hints(separator, decimal, header, missing, unit, encoding, sheet, core)
+    tables = {source: _explained(source, _read_runs, hints) for source in _sources(path)}
+    if len(tables) == 1:
+        (table,) = tables.values()
+    else:
+        table = naming.with_usual_types(combine(tables, pool=pool), exact=True, notes=[])
+    _warn_of_rows(table)
     return table
 
 
 def read_plain(path: PathLike) -> pd.DataFrame:
     """Return a file's table with its columns under their own names, such as recorded inputs."""
+    return _explained(os.fspath(path), _read_plain, Hints())
+
+
+def _sources(path: PathLike | Iterable[PathLike]) -> list[str]:
+    listed = isinstance(path, Iterable) and not isinstance(path, str | bytes | pd.DataFrame)
+    items = list(path) if listed else [path]  # type: ignore[arg-type]
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        raise WorkbenchError(f"Give a path, a glob or a list of them, not {path!r:.60}.")
+    sources = []
+    for item in map(str, items):
+        name = os.path.expanduser(item)  # noqa: PTH111 (Path would turn "./-" into "-")
+        if os.path.lexists(name) or not re.search(r"[*?[]", name):
+            sources.append(name)
+        elif matches := glob.glob(name, recursive=True):  # noqa: PTH207 (it may be absolute)
+            sources += sorted((m for m in matches if not Path(m).is_dir()), key=_natural_order)
+        else:
+            raise WorkbenchError(f"No file matches '{item}'. Check the folder and the pattern.")
+    if not sources:
+        raise WorkbenchError(f"Only folders match {path!r:.60}. Name the files in them.")
+    return list(dict.fromkeys(sources))
+
+
+def _natural_order(name: str) -> list[str]:
+    """Put run2 before run10, since the order of runs is tested."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def _explained(
+    source: str, reader: Callable[[bytes, Hints, Notes], pd.DataFrame], hints: Hints
+) -> pd.DataFrame:
+    """Read one file, and put its name before each error and warning."""
+    label = "Standard input" if source == STDIN else source
+    notes: Notes = []
     try:
-        with Path(path).open("rb") as file:
-            is_parquet = file.read(4) == b"PAR1"
-        if is_parquet:
-            return pd.read_parquet(path)
-        return pd.read_csv(path, dtype=dict.fromkeys(IDENTITY, str))
-    except OSError as error:
-        raise WorkbenchError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except ValueError as error:
-        raise WorkbenchError(f"{path} is not a CSV or Parquet table: {error}") from None
+        table = reader(load(source, notes), hints, notes)
+    except WorkbenchError as error:
+        raise WorkbenchError(f"{label}: {error}") from None
+    for note in notes:
+        warn(f"{label}: {note}")
+    return table
+
+
+def _read_plain(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
+    table = read_binary(data, hints, notes)
+    if table is None:
+        table = read_delimited(as_text(data, hints.encoding), hints, notes)
+    return _require_rows(table)
+
+
+def _read_runs(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
+    table = read_binary(data, hints, notes)
+    if table is not None and data.startswith(b"PAR1") and naming.is_own_table(table):
+        return _require_rows(table)
+    if table is None:
+        text = as_text(data, hints.encoding)
+        if (table := _read_tool(text, hints, notes)) is not None:
+            table = naming.with_usual_types(_require_rows(table), exact=True, notes=notes)
+            reserved = [name for name in RESERVED if name in table.columns]
+            return table[[*reserved, *table.columns.drop(reserved)]]
+        table = read_delimited(text, hints, notes)
+    return _as_runs(_require_rows(table), hints, notes)
+
+
+def _read_tool(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame | None:
+    """Return the runs in a known tool's output, or None if the text is not that."""
+    head = data[:_HEAD_BYTES].decode(errors="replace")
+    if b"Performance counter stats for " in data:  # it may follow much that the program printed
+        head = "Performance counter stats for " + head
+    if parser := perf.find_parser(head):
+        return perf.read_perf(data.decode(errors="replace"), parser, hints, notes)
+    if cyclictest.is_cyclictest(head):
+        return cyclictest.read_cyclictest(data.decode(errors="replace"), hints, notes)
+    return _read_json(data, hints, notes) if _JSON_START.match(head) else None
+
+
+def _read_json(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise WorkbenchError(
+            f"It is damaged or unfinished JSON ({error}). Export it again."
+        ) from None
+    if hyperfine.is_hyperfine(document):
+        return hyperfine.read_hyperfine(document)
+    if cyclictest.is_cyclictest_json(document):
+        return cyclictest.read_cyclictest_json(document, hints, notes)
+    raise WorkbenchError(
+        "It is JSON, but not from perf stat, hyperfine or cyclictest. "
+        "Save the runs as CSV, one row a run."
+    )
+
+
+def _as_runs(table: pd.DataFrame, hints: Hints, notes: Notes) -> pd.DataFrame:
+    if FORMAT_KEY in table.columns:
+        require_known_format(table.pop(FORMAT_KEY).iloc[0])
+    exact = naming.is_own_table(table)
+    if not exact:
+        if (summary := hyperfine.as_summary(table)) is not None:
+            table = _require_rows(summary)
+        else:
+            table = naming.with_usual_names(_require_rows(one_row_a_run(table, notes)), hints)
+    table = naming.with_usual_types(table, exact=exact, notes=notes)
+    if not exact and not any(table[name].notna().any() for name in numeric_columns(table)):
+        raise WorkbenchError(
+            f"No column holds measurements: it has {', '.join(table.columns[:5]):.100}. "
+            "If the columns are split wrongly, give separator= (--separator)."
+        )
+    return table
+
+
+def _require_rows(table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        raise WorkbenchError("It has no rows of measurements.")
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise WorkbenchError(f"Two columns are named '{name}'. Rename one of them.")
+    return table
+
+
+def _warn_of_rows(table: pd.DataFrame) -> None:
+    if failed := int(flagged(table, "failed").sum()):
+        warn(f"{failed:,} of {len(table):,} runs failed. The column 'failed' marks them.")
+    if flagged(table, "summary").any():
+        what = "intervals of a run" if "interval" in table.columns else "means over repeats"
+        warn(f"The rows marked 'summary' are {what}, and cannot bound a run's time. {SINGLE_RUNS}")

@@ -1,0 +1,76 @@
+"""Delimited text in any dialect, to a table with the file's own names."""
+
+from collections import Counter
+
+import pandas as pd
+
+from workbench.catalog.cores import is_event_name
+from workbench.errors import WorkbenchError
+from workbench.readers.hints import Hints
+from workbench.readers.layout import Layout, find_layout, is_comment, split
+from workbench.readers.numbers import BadCell, Convention, convert, sample
+from workbench.readers.opening import Notes
+from workbench.readers.rows import Rows, characters
+from workbench.readers.spelling import is_number, proven_marks
+from workbench.readers.units import split_unit
+from workbench.tables import IDENTITY, undo_defuse
+
+_TEXT_COLUMNS = (*IDENTITY, "file", "governor")
+
+
+def read_delimited(
+    data: bytes, hints: Hints, notes: Notes, *, usual_decimal: str | None = None
+) -> pd.DataFrame:
+    """Return the table in a text. A unit found in a column's cells moves to its name."""
+    layout = find_layout(data, hints)
+    rows = Rows(data, layout)
+    columns = rows.columns(notes)
+    _note_numbers_above(layout, notes)
+    names = _distinct(layout.names or [""] * layout.width, notes)
+    marks = {
+        mark
+        for name, column in zip(names, columns, strict=True)
+        if name.lower() not in _TEXT_COLUMNS and characters(column) & set(b".,")
+        for mark in proven_marks(sample(column))
+    }
+    elsewhere = marks.pop() if len(marks) == 1 else usual_decimal
+    table = {}
+    for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if name.lower() in _TEXT_COLUMNS:
+            table[name] = column.to_pandas()
+            continue
+        if column.null_count == len(column) and not (layout.names and layout.names[place]):
+            continue
+        whole = name.lower() == "cycles" or is_event_name(name)
+        convention = Convention(hints.decimal, elsewhere, layout.separator, whole)
+        try:
+            values, unit = convert(column, convention, tuple(hints.missing))
+        except BadCell as bad:
+            line = rows.line_of(place, bad.cell)
+            raise WorkbenchError(
+                f"'{bad.cell:.60}' (line {line:,}, column '{name}') {bad.problem}"
+            ) from None
+        table[f"{split_unit(name)[0] or 'time'} ({unit})" if unit else name] = values
+    return undo_defuse(pd.DataFrame(table, copy=False))
+
+
+def _distinct(names: list[str], notes: Notes) -> list[str]:
+    if names == [""]:
+        return ["time"]
+    seen: Counter[str] = Counter()
+    distinct = []
+    for place, name in enumerate(names, 1):
+        name = name or f"column_{place}"
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} #{place}")
+        if seen[name] > 1:
+            notes.append(f"Two columns are named '{name}'. The later is now '{distinct[-1]}'.")
+    return distinct
+
+
+def _note_numbers_above(layout: Layout, notes: Notes) -> None:
+    """Tell of a line that was taken for a title but may be the end of a row."""
+    for line in layout.above[: -1 if layout.names else None]:
+        cells = split(line.text, layout.separator)
+        if not is_comment(line.text) and layout.separator != " " and any(map(is_number, cells)):
+            notes.append(f"Line {line.number}, '{line.text.strip():.60}', was taken for a title.")

@@ -1,0 +1,282 @@
+"""Finds the separator, the header and the first row of delimited text, from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from workbench.errors import WorkbenchError
+from workbench.readers import limits
+from workbench.readers.hints import NO_SEPARATOR, Hints
+from workbench.readers.spelling import MISSING, is_number, readings
+from workbench.readers.units import split_unit, time_unit, unit_of
+from workbench.tables import TIMES
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 200
+_COMMENT = re.compile(r'\s*"?(?:#(?!N/A|DIV/0|VALUE!|REF!|NUM!|NAME\?|###)+|//+|%+(?=\s))\s*')
+_NO_CONTENT = re.compile(r'[\s,;|"]*|[\s,;|:+]*[-=_]{3}[-=_\s,;|:+]*')
+_TIME_NAMES = (*TIMES, "time")
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int  # from 1
+    start: int  # in bytes
+    text: str
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the table is in the text."""
+
+    separator: str
+    names: list[str] | None  # None without a header
+    width: int
+    first_row: Line
+    above: list[Line]
+    numeric: frozenset[int]
+    header_fits: bool = True
+    coverage: int = 0  # how many characters of the sample this reading explains as numbers
+
+
+def is_comment(text: str) -> bool:
+    return bool(_COMMENT.match(text))
+
+
+def is_blank(text: str) -> bool:
+    """Say whether a line holds nothing but separators, or a rule."""
+    return bool(_NO_CONTENT.fullmatch(text))
+
+
+def split(text: str, separator: str) -> list[str]:
+    """Return a line's cells, trimmed."""
+    if separator == NO_SEPARATOR:
+        return [text.strip().strip('"').strip()]
+    if separator == " ":
+        text = text.replace("\t", " ").strip(" ")
+    if '"' not in text:
+        cells = [cell for cell in text.split(separator) if cell or separator != " "]
+    else:
+        try:
+            cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        except csv.Error:
+            cells = [text]
+    cells = [cell.strip() for cell in cells]
+    return _join_units(cells) if separator == " " else cells
+
+
+def _join_units(cells: list[str]) -> list[str]:
+    """Put back together what spaces split: '1.2 ms', and 'time (us)'."""
+    joined = cells[:1]
+    for cell in cells[1:]:
+        if cell[:1] in ("(", "[") or (unit_of(cell) and is_number(joined[-1])):
+            joined[-1] += f" {cell}"
+        else:
+            joined.append(cell)
+    return joined
+
+
+def filled(cells: list[str]) -> int:
+    """Return how many cells there are, not counting empty ones at the end."""
+    return next((place for place in range(len(cells), 0, -1) if cells[place - 1]), 0)
+
+
+def find_layout(data: bytes, hints: Hints) -> Layout:
+    """Try each separator, and keep the one that best explains the first lines."""
+    lines = _sample(data)
+    if not any(not is_comment(line.text) for line in lines):
+        raise WorkbenchError("It has no rows of measurements.")
+    separator = hints.separator
+    if separator is None and (declared := re.fullmatch(r"sep=([,;|\t])", lines[0].text)):
+        separator, lines = declared[1], lines[1:] or lines
+    if separator is not None:
+        return _checked(_read_as(lines, separator, hints))
+    rows = [line.text for line in lines if not is_comment(line.text)]
+    present = [mark for mark in _SEPARATORS if any(mark in text for text in rows)]
+    single = _read_as(lines, NO_SEPARATOR, hints)
+    layouts = [_read_as(lines, separator, hints) for separator in present]
+    best = max([*layouts, single], key=_merit)
+    if best.separator in (",", " ") and best.width > 1 and single.coverage > best.coverage:
+        best = single if best.names is None else best
+    if best is single:
+        _refuse_if_it_may_be_split(single, layouts, lines, hints)
+    return _checked(best)
+
+
+def _merit(layout: Layout) -> tuple[bool, bool, int, bool]:
+    named = layout.width > 1 and layout.names is not None
+    # A title of two words above "1 234" is not a header, but it is just as good a guess.
+    plausible = named and (layout.separator != " " or layout.coverage > 0)
+    return layout.coverage > 0, plausible, layout.coverage, layout.separator == NO_SEPARATOR
+
+
+def _refuse_if_it_may_be_split(
+    single: Layout, others: list[Layout], lines: list[Line], hints: Hints
+) -> None:
+    rows = [line for line in lines if line.number >= single.first_row.number]
+    for other in others:
+        if single.names is not None or other.width < 2 or other.separator not in (",", " "):
+            continue
+        marks = [readings(line.text.strip()) for line in rows if not is_comment(line.text)]
+        common = set.intersection(*marks) if marks else set()
+        even = all(other.separator in line.text.strip() for line in rows)
+        if even and common and hints.decimal not in common:
+            raise WorkbenchError(
+                f"Is '{rows[0].text.strip()}' in line {rows[0].number} one number or "
+                f"{other.width}? For columns, give separator='{other.separator}' (--separator). "
+                "For one number, give its decimal mark: decimal=',' or '.' (--decimal)."
+            )
+
+
+def _checked(layout: Layout) -> Layout:
+    limits.check_shape(1, layout.width)
+    if not layout.header_fits:
+        line = layout.above[-1]
+        raise WorkbenchError(
+            f"Line {line.number} looks like a header, with "
+            f"{filled(split(line.text, layout.separator))} names, but line "
+            f"{layout.first_row.number} has {layout.width} cells: '{layout.first_row.text:.60}'. "
+            "If numbers hold the separator, quote them or save with another. If that line is a "
+            "title, give header=False (--no-header)."
+        )
+    return layout
+
+
+def _sample(data: bytes) -> list[Line]:
+    lines: list[Line] = []
+    start = number = rows = 0
+    while start < len(data) and rows < _SAMPLE_LINES and (rows < 20 or start < _SAMPLE_BYTES):
+        end = data.find(b"\n", start)
+        end, number = len(data) if end < 0 else end, number + 1
+        if end - start > 4 * _SAMPLE_BYTES or number > 100_000:
+            raise WorkbenchError(
+                f"By line {number:,} no table has begun: lines are over 1 MiB long, or hold no "
+                "cells. Save the runs with one row a line."
+            )
+        text = data[start:end].decode(errors="replace")
+        if not is_blank(text):
+            lines.append(Line(number, start, text))
+            rows += not is_comment(text)
+        start = end + 1
+    return lines
+
+
+def _read_as(lines: list[Line], separator: str, hints: Hints) -> Layout:
+    absent = MISSING | set(hints.missing)
+    content = [line for line in lines if not is_comment(line.text)] or lines
+    rows = [split(line.text, separator) for line in content]
+    limits.check_shape(1, max(map(len, rows)))
+    numbers = [{place for place, cell in enumerate(row) if is_number(cell)} for row in rows]
+    with_numbers = [place for place, found in enumerate(numbers) if found]
+    # Titles come first, so the later half of the rows shows what the data is like.
+    typical = with_numbers[len(with_numbers) // 2 :] or list(range(len(rows)))
+    width = Counter(filled(rows[place]) for place in typical).most_common(1)[0][0]
+    length = Counter(len(rows[place]) for place in typical).most_common(1)[0][0]
+    numeric = frozenset().union(*(numbers[place] for place in typical))
+
+    def is_data(place: int) -> bool:
+        row = rows[place]
+        if all(cell in absent for cell in row):
+            return True
+        words = [p for p in numeric - numbers[place] if p < len(row) and row[p] not in absent]
+        in_shape = len(row) >= min(width, length) or not words
+        return in_shape and len(numbers[place] & numeric) >= max(1, len(words))
+
+    first = next((place for place in range(len(rows)) if is_data(place)), min(1, len(rows) - 1))
+    if hints.header is not False:
+        first = _past_metadata(rows, numbers, first, width)
+    above = [line for line in lines if line.number < content[first].number]
+    coverage = sum(len(rows[place][cell]) for place in with_numbers for cell in numbers[place])
+    layout = Layout(separator, None, max(width, 1), content[first], above, numeric, True, coverage)
+    layout = layout if hints.header is False else _with_header(layout, length)
+    counted = rows[first] == ["", *map(str, range(len(rows[first]) - 1))]  # pandas' own names
+    if layout.names is None and (hints.header or counted) and first + 1 < len(rows):
+        above = [line for line in lines if line.number < content[first + 1].number]
+        layout = replace(layout, first_row=content[first + 1], above=above, header_fits=True)
+        return replace(layout, names=rows[first], width=max(width, filled(rows[first])))
+    if layout.names is None:
+        widest = max(filled(row) for row in rows[first:] if len(row) == length or row is rows[-1])
+        return replace(layout, width=max(layout.width, widest))
+    return layout
+
+
+def _past_metadata(rows: list[list[str]], numbers: list[set[int]], first: int, width: int) -> int:
+    """Return the first row of data, where lines such as 'Runs;1000' come before the header."""
+    for place in range(first, len(rows) - 1):
+        row = rows[place]
+        if 0 in numbers[place] or (numbers[place] and filled(row) >= width > 2):
+            break
+        if not numbers[place] and filled(row) >= width > 1 and numbers[place + 1]:
+            repeated = [cell.lower() for cell in row] in [
+                list(map(str.lower, r)) for r in rows[:first]
+            ]
+            rest_like_it = any(filled(r) == filled(row) for r in rows[:first]) and row[0] != ""
+            if (
+                place > first
+                and not repeated
+                and not (rest_like_it and 0 not in numbers[place + 1])
+            ):
+                return place + 1
+            break
+    return first
+
+
+def _with_header(layout: Layout, length: int) -> Layout:
+    """Take the names from the nearest line above the data that has enough of them."""
+    plain = [line for line in layout.above if not is_comment(line.text)]
+    candidates = [_names(line.text, layout) for line in plain]
+    fitting = [names for names in candidates if _fits(names, layout, length)]
+    if len(fitting) > 1 and _is_row_of_units(fitting[-1]):
+        pairs = zip(fitting[-2], [*fitting[-1], *[""] * len(fitting[-2])], strict=False)
+        fitting = [
+            [f"{a} ({b.strip('()[]')})" if unit_of(b.strip("()[]")) else a for a, b in pairs]
+        ]
+    # In "cycles / timeout / 100" the second line is a bad row, and must not pass for the header.
+    if len(fitting) > 1 and fitting[-1] is candidates[-1] and fitting[-2] is candidates[-2]:
+        if _names_a_time(fitting[-2]) and not _names_a_time(fitting[-1]):
+            layout = replace(layout, first_row=plain[-1], above=layout.above[:-1])
+            fitting.pop()
+    if layout.above and is_comment(layout.above[-1].text) and not any(map(_names_a_time, fitting)):
+        commented = _commented_header(layout.above[-1].text, layout, length)
+        if commented and (not fitting or _names_a_time(commented)):
+            fitting.append(commented)
+    if fitting:
+        width = max(layout.width, filled(fitting[-1]))
+        return replace(layout, names=[*fitting[-1], *[""] * width][:width], width=width)
+    suspect = bool(plain) and plain[-1] is layout.above[-1] and filled(candidates[-1]) > 1
+    return replace(layout, header_fits=not suspect)
+
+
+def _names(text: str, layout: Layout) -> list[str]:
+    names = split(text, layout.separator)
+    if layout.separator == " " and len(names) != layout.width:
+        aligned = re.split(r"\s{2,}|\t", text.strip())
+        return aligned if len(aligned) == layout.width else names
+    return names
+
+
+def _fits(names: list[str], layout: Layout, length: int) -> bool:
+    if layout.separator == " ":
+        return len(names) == layout.width
+    return layout.width <= filled(names) and (layout.width > 1 or filled(names) <= length)
+
+
+def _commented_header(text: str, layout: Layout, length: int) -> list[str] | None:
+    names = _names(_COMMENT.sub("", text, count=1), layout) if text.strip() != "#" else []
+    if not _fits(names, layout, length) or filled(names) > max(layout.width, length):
+        names = _names(text, layout)  # the first column's name is "#"
+        return names if names[:1] == ["#"] and _fits(names, layout, length) else None
+    is_prose = layout.width == 1 and " " in split_unit(names[0])[0] and not _names_a_time(names)
+    return None if is_prose or any(map(is_number, names)) else names
+
+
+def _is_row_of_units(cells: list[str]) -> bool:
+    bare = [cell.strip("()[]") for cell in cells]
+    return any(time_unit(cell) and cell.lower() != "seconds" for cell in bare) and all(
+        len(cell) <= 7 for cell in bare
+    )
+
+
+def _names_a_time(names: list[str]) -> bool:
+    return any(name.lower() in _TIME_NAMES or split_unit(name)[1] for name in names)

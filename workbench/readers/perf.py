@@ -1,0 +1,211 @@
+"""The output of `perf stat`, to the runs table."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from workbench.catalog.cores import event_name, find_core, is_raw_code
+from workbench.errors import WorkbenchError
+from workbench.readers import limits, perf_lines
+from workbench.readers.hints import Hints
+from workbench.readers.opening import Notes
+from workbench.readers.perf_lines import Count, Parser, decimal
+from workbench.readers.units import PER_SECOND, time_unit
+
+_TITLE = re.compile(r"\s*Performance counter stats for '?(.*?)'?(?: \((\d+) runs\))?:\s*")
+_SECONDS = re.compile(r"\s*(\d+[.,]\d+)(?: \+- \S+)? seconds (time elapsed|user|sys)\b.*")
+_SINGLE_RUN = re.compile(r"\s*(\d+[.,]\d+) \([-+]\d+[.,]\d+\) #*\s*")
+_SECONDS_NAMES = {"time elapsed": "seconds", "user": "user_seconds", "sys": "system_seconds"}
+_TOOL_EVENTS = {
+    "duration_time": "seconds",
+    "user_time": "user_seconds",
+    "system_time": "system_seconds",
+}
+_FAMILIAR = re.compile(
+    r"# started on|<not |-clock|duration_time|cycles|instructions|-faults|-misses|-switches"
+    r"|branches|(?i:_refill|_retired|_pred)|\br[0-9a-f]{2,4}\b|/"
+)
+_EVENT = re.compile(r"([\w.-]+)/([^/]*)/([ukhIGHpPSDWeb]*)|(.*?)(?::([ukhIGHpPSDWeb]+))?")
+_SIGNAL = re.compile(
+    r".+: (Segmentation fault|Aborted|Killed|Terminated|Bus error"
+    r"|Illegal instruction|Floating point exception)\s*"
+)
+_NO_COUNT = re.compile(r"\s*(#.*|[\d.]*[,;|\t ]{3}.*|[\[\]]|\{(?!.*counter-value).*\})?\s*")
+_LONGEST_LINE = 2000
+
+
+@dataclass
+class _Run:
+    program: str | None = None
+    counts: dict[str, Count] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    singles: list[float] = field(default_factory=list)
+    is_mean: bool = False
+    failed: bool = False
+
+
+def find_parser(head: str) -> Parser | None:
+    """Return the parser for this text's lines, if perf wrote it."""
+    if '"counter-value"' in head:
+        return perf_lines.parse_json
+    if re.search(r"Performance counter stats for |^#\s+time\s.*counts\s.*events", head, re.M):
+        return perf_lines.parse_text
+    if _FAMILIAR.search(head):
+        lines = [line for line in head.split("\n")[:200] if len(line) < _LONGEST_LINE]
+        for separator in perf_lines.SEPARATORS:
+            parse = perf_lines.separated_parser(separator)
+            if any(parse(line) and _FAMILIAR.search(lines[0] + line) for line in lines):
+                return parse
+    return None
+
+
+def read_perf(text: str, parse: Parser, hints: Hints, notes: Notes) -> pd.DataFrame:
+    """Return a row for each run, or for each interval, and for each CPU where they are apart."""
+    runs = _split_runs(text, parse, notes)
+    if not runs:
+        raise WorkbenchError("It is from perf stat, but has no counts. Did the command run?")
+    counts = [count for run in runs for count in run.counts.values()]
+    names = _column_names(counts, hints.core, notes)
+    limits.check_shape(len(runs), len(names))
+    _note_doubts(runs, counts, notes)
+    table = pd.DataFrame([row for run in runs for row in _rows(run, names)], dtype=object)
+    for name in table.columns:
+        table[name] = _typed(name, table[name])
+    event_sets = [frozenset(c.event for c in run.counts.values()) for run in runs]
+    if len(set(event_sets)) > 1 and len(table) == len(runs):
+        table["group"] = pd.factorize(pd.Series(event_sets))[0]
+    return table
+
+
+def _split_runs(text: str, parse: Parser, notes: Notes) -> list[_Run]:
+    *lines, last = text.split("\n")
+    is_text = parse is perf_lines.parse_text
+    whole = (parse(last) and not is_text) or _SECONDS.fullmatch(last)
+    if last.strip() and not whole and not last.startswith("#"):
+        notes.append(f"The last line, '{last.strip():.60}', is cut off, and was left out.")
+    runs, strays, failed = [_Run()], [], False
+    inside = not is_text  # text output is mixed with whatever the program itself prints
+    for line in [*lines, last] if whole else lines:
+        run = runs[-1]
+        if len(line) > _LONGEST_LINE and not _TITLE.fullmatch(line):
+            strays.append(line)
+        elif title := _TITLE.fullmatch(line):
+            runs.append(_Run(title[1], is_mean=int(title[2] or 1) > 1, failed=failed))
+            inside, failed = True, False
+        elif line.startswith("# started on"):
+            runs.append(_Run())
+        elif line.startswith("#"):
+            inside = inside or "counts" in line
+        elif _SIGNAL.fullmatch(line):
+            failed = True
+        elif seconds := _SECONDS.fullmatch(line):
+            run.seconds[_SECONDS_NAMES[seconds[2]]] = decimal(seconds[1])
+            inside = False
+        elif single := _SINGLE_RUN.fullmatch(line):
+            run.singles.append(decimal(single[1]))
+        elif inside and (count := parse(line)):
+            key = f"{count.place} {count.event}"
+            earlier = next(iter(run.counts.values()), count)
+            if key in run.counts and run.program is not None:  # asked for twice in one run
+                continue
+            if key in run.counts or earlier.interval != count.interval:
+                runs.append(run := _Run())
+            run.counts[key] = count
+            run.is_mean |= count.is_mean
+            run.failed, failed = run.failed or failed, False
+        elif (inside and not _NO_COUNT.fullmatch(line)) or (
+            inside and is_text and line.strip()[:1].isdigit()
+        ):
+            strays.append(line)
+    if strays:
+        notes.append(
+            f"{len(strays):,} line(s) are not counts that can be read, and were left out. "
+            f"The first is '{strays[0].strip():.60}'."
+        )
+    return [run for run in runs if run.counts or run.seconds]
+
+
+def _column_names(counts: list[Count], core: str | None, notes: Notes) -> dict[str, str]:
+    """Name each event. It keeps its modifier, or its own name, where two would be confused."""
+    units = {count.event: count.unit for count in counts}
+    parts = {event: _name_and_modifier(event, core) for event in units}
+    sharing = defaultdict(list)
+    for event, (name, _) in parts.items():
+        sharing[name].append(event)
+    names = {}
+    for event, (name, modifier) in parts.items():
+        if len(sharing[name]) > 1 and modifier:
+            name = f"{name}:{modifier}"
+        if time_unit(units[event]):
+            name = _TOOL_EVENTS.get(name, f"{name}_seconds")
+        names[event] = event if name in names.values() else name
+    if raw := [name for name in names.values() if is_raw_code(name.partition(":")[0])]:
+        advice = "" if core else " To have them named, give the core with core= (--core)."
+        notes.append(f"Raw codes keep their own names: {', '.join(raw[:6])}.{advice}")
+    return names
+
+
+def _name_and_modifier(event: str, core: str | None) -> tuple[str, str]:
+    match = _EVENT.fullmatch(event)
+    assert match  # the second branch takes anything
+    pmu, inner, modifier = match.group(1, 2, 3)
+    if pmu is None:
+        return event_name(match[4], core), match[5] or ""
+    inner, _, inner_modifier = inner.partition(":")
+    if pmu.startswith("armv"):
+        name = event_name(inner, find_core(pmu) or core)
+    else:
+        name = inner if pmu in ("cpu", "cpu_core", "cpu_atom") and "=" not in inner else event
+        name = "cycles" if name in ("cycles", "cpu-cycles") else name
+    return name, "" if name == event else modifier or inner_modifier
+
+
+def _rows(run: _Run, names: dict[str, str]) -> list[dict[str, Any]]:
+    shared: dict[str, Any] = {} if run.program is None else {"program": run.program}
+    if run.failed:
+        shared["failed"] = True
+    if run.singles:
+        return [shared | {"seconds": seconds} for seconds in run.singles]
+    places: dict[str, dict[str, Any]] = {}
+    for count in run.counts.values():
+        row = places.setdefault(count.place, {"scenario": count.place} if count.place else {})
+        name, value = names[count.event], count.value
+        if value is not None and (unit := time_unit(count.unit)):
+            value /= PER_SECOND[unit]
+        row[name] = value
+        if name == "cycles" and (modifier := _name_and_modifier(count.event, None)[1]):
+            row["config"] = f"cycles:{modifier}"  # unlike cycles that count the kernel too
+        if count.interval:
+            row["interval"] = count.interval
+        if count.interval or run.is_mean:
+            row["summary"] = True
+    return [shared | row | run.seconds for row in places.values() or [{}]]
+
+
+def _typed(name: str, column: pd.Series) -> pd.Series:
+    if name in ("program", "scenario", "config"):
+        return column.infer_objects()
+    if name in ("summary", "failed"):
+        return column.eq(True)
+    if name == "interval":
+        return pd.to_numeric(column.str.replace(",", "."), errors="coerce")
+    whole = all(isinstance(value, int) for value in column.dropna())
+    return column.astype("Int64" if whole and not name.endswith("seconds") else float)
+
+
+def _note_doubts(runs: list[_Run], counts: list[Count], notes: Notes) -> None:
+    shared = [count for count in counts if count.value is not None and count.running_percent < 100]
+    if shared:
+        events = ", ".join(list(dict.fromkeys(count.event for count in shared))[:6])
+        notes.append(
+            f"perf multiplexed {events}: some were counted for only "
+            f"{min(count.running_percent for count in shared):g}% of a run and scaled up, so "
+            "they are estimates. Count fewer events at a time."
+        )
+    if any(run.singles for run in runs):
+        notes.append("The times of the single runs were read. Its counts are means, and were not.")
+    if any(run.program is not None and not run.seconds for run in runs):
+        notes.append("A run is cut off before its elapsed time, so what it lacks is NA.")

@@ -1,0 +1,114 @@
+"""Tables that do not have one row a run: long form, and histograms."""
+
+import numpy as np
+import pandas as pd
+
+from workbench.errors import WorkbenchError
+from workbench.readers import limits
+from workbench.readers.opening import Notes
+from workbench.readers.units import names_a_duration, split_unit, time_unit
+from workbench.tables import BOOKKEEPING, IDENTITY
+
+_EVENT_COLUMNS = ("event", "counter", "metric", "variable", "event_name", "event name")
+_VALUE_COLUMNS = ("value", "count", "counts", "val", "reading")
+_RUN_COLUMNS = ("run", "run_id", "sample", "trial", "iteration", "repetition", "rep", "id")
+_FREQUENCY_COLUMNS = ("count", "counts", "frequency", "occurrences")
+
+
+def one_row_a_run(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Return the table in wide form."""
+    spelt = {name.lower(): name for name in table.columns}
+    event = next((spelt[name] for name in _EVENT_COLUMNS if name in spelt), None)
+    value = next((spelt[name] for name in _VALUE_COLUMNS if name in spelt), None)
+    if event and value and table[event].dtype.kind == "O" and table[value].dtype.kind in "iuf":
+        return _widened(table, event, value, spelt.get("unit"), notes)
+    return _expanded(table, notes) if _is_histogram(table) else table
+
+
+def _widened(
+    table: pd.DataFrame, event: str, value: str, unit: str | None, notes: Notes
+) -> pd.DataFrame:
+    if table[event].isna().any():
+        row = int(np.argmax(table[event].isna().to_numpy())) + 1
+        raise WorkbenchError(f"Row {row:,} has nothing in column '{event}'. Name its event.")
+    labels = table[event].astype(str)
+    if unit is not None:
+        units = table[unit].astype(str)
+        timed = units.isin([text for text in units.dropna().unique() if time_unit(text)])
+        labels = labels.mask(timed, labels + " (" + units + ")")
+    others = [name for name in table.columns if name not in (event, value, unit)]
+    columns, names = pd.factorize(labels)
+    rows = _run_numbers(table, others, columns)
+    count = int(rows.max()) + 1
+    limits.check_shape(count, len(names))
+    source = np.full((len(names), count), -1)
+    source[columns, rows] = np.arange(len(table))
+    if (source >= 0).sum() < len(table):
+        twice = int(np.argmax(source[columns, rows] != np.arange(len(table))))
+        raise WorkbenchError(
+            f"The run in row {twice + 1:,} has two values of '{labels.iloc[twice]}'. "
+            "Give each run its own number in a column named 'run'."
+        )
+    first = source.max(axis=0)
+    wide = {name: table[name].take(first).reset_index(drop=True) for name in others}
+    for name in others:
+        if not wide[name].take(rows).reset_index(drop=True).equals(table[name]):
+            notes.append(f"Column '{name}' varies within a run, and was left out.")
+            del wide[name]
+    values = pd.array(table[value], dtype="Int64" if table[value].dtype.kind == "i" else float)
+    for name, places in zip(names, source, strict=True):
+        wide[f"{name} ({value})" if name in wide else name] = pd.Series(
+            values.take(places, allow_fill=True)
+        )
+    return pd.DataFrame(wide)
+
+
+def _run_numbers(table: pd.DataFrame, others: list[str], events: np.ndarray) -> np.ndarray:
+    """Return the run of each row, counted from 0 in order of appearance."""
+    if any(name.lower() in _RUN_COLUMNS for name in others):
+        known = (*_RUN_COLUMNS, *IDENTITY, *BOOKKEEPING)
+        keys = [name for name in others if name.lower() in known]
+        runs = table.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+        if not pd.Series(runs * (events.max() + 1) + events).duplicated().any():
+            return runs
+    if others:
+        runs = table.groupby(others, sort=False, dropna=False).ngroup().to_numpy()
+        if not all(table[name].dtype.kind == "O" for name in others):
+            return runs
+    else:
+        runs = np.zeros(len(table), int)
+    # With no run column, the n-th value of each event belongs to the n-th run.
+    cells = pd.DataFrame({"key": runs, "event": events})
+    cells["turn"] = cells.groupby(["key", "event"]).cumcount()
+    if cells.value_counts(["key", "event"]).groupby("key").nunique().max() > 1:
+        raise WorkbenchError(
+            "Some events have more values than others, so which belong together is unknown. "
+            "Add a column named 'run'."
+        )
+    return cells.groupby(["key", "turn"], sort=False).ngroup().to_numpy()
+
+
+def _is_histogram(table: pd.DataFrame) -> bool:
+    if table.shape[1] != 2 or len(table) < 2 or table.columns[1].lower() not in _FREQUENCY_COLUMNS:
+        return False
+    times, counts = table.iloc[:, 0], table.iloc[:, 1]
+    return (
+        names_a_duration(split_unit(table.columns[0])[0])
+        and times.dtype.kind in "iuf"
+        and counts.dtype.kind == "i"
+        and times.is_monotonic_increasing
+        and times.is_unique
+        and not counts.isna().any()
+        and counts.min() >= 0
+    )
+
+
+def _expanded(table: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    time, count = table.columns
+    limits.check_shape(int(table[count].astype(float).sum()), 2)
+    notes.append(
+        f"It was read as a histogram: '{count}' runs took each '{time}'. "
+        f"If each row is one run, rename '{count}'."
+    )
+    times = table[time].repeat(table[count].to_numpy(np.int64)).reset_index(drop=True)
+    return pd.DataFrame({time: times, "unordered": True})

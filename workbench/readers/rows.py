@@ -1,0 +1,264 @@
+"""Splits the rows of delimited text into columns of text, and accounts for every line."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from workbench.errors import WorkbenchError
+from workbench.readers import limits
+from workbench.readers.hints import NO_SEPARATOR
+from workbench.readers.layout import Layout, filled, is_blank, is_comment, split
+from workbench.readers.opening import Notes
+from workbench.readers.spelling import is_number
+
+_UNUSED_SEPARATOR = "\x1f"
+_SPACE, _NEWLINE = b" \n"
+_TAIL_BYTES = 1 << 14
+_MOST_ODD_ROWS = 100_000
+_FOOTER = re.compile(r"(?i)(total|sum|mean|average|avg|median|min|max|std|stdev|stddev)(imum)?:?")
+_SPACED_UNIT = re.compile(rb"(?<=[0-9.]) (?=(?:[munp]|\xc2\xb5|\xce\xbc)?s(?:ecs?)?\b|cycles\b)")
+
+
+@dataclass
+class Rows:
+    """The body of a table. Iterating over it gives each row's line number and cells."""
+
+    data: bytes
+    layout: Layout
+
+    def __post_init__(self) -> None:
+        self._repeats = {line.text.strip().lower() for line in self.layout.above}
+        self._header = [name.lower() for name in self.layout.names or []]
+        self._odd: dict[str, list[str]] = {}
+
+    def columns(self, notes: Notes) -> list[pa.ChunkedArray]:
+        """Return the cells, as a column of strings for each of the layout's."""
+        self._drop_cut_line(notes)
+        self._drop_footer(notes)
+        body = self.data[self.layout.first_row.start :]
+        limits.check_shape(body.count(b"\n"), self.layout.width)
+        columns = self._split_quickly(body)
+        if columns is None:
+            self._odd = {}
+            rows = [cells for _, cells in self]
+            columns = [
+                pa.chunked_array([[row[place] or None for row in rows]], pa.string())
+                for place in range(self.layout.width)
+            ]
+        notes += [
+            f"{len(lines):,} line(s) {what}. The first is '{lines[0].strip():.60}'."
+            for what, lines in self._odd.items()
+        ]
+        return columns
+
+    def line_of(self, column: int, cell: str) -> int:
+        """Return the first line that has this cell."""
+        wanted = cell.replace(" ", "")
+        found = (number for number, row in self if row[column].replace(" ", "") == wanted)
+        return next(found, self.layout.first_row.number)
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        layout = self.layout
+        lines = self.data[layout.first_row.start :].decode(errors="replace").split("\n")
+        for number, text in enumerate(lines, layout.first_row.number):
+            cells = split(text, layout.separator)
+            if self._is_not_a_row(text, cells):
+                continue
+            if filled(cells) > layout.width or (
+                len(cells) < layout.width and layout.separator == " "
+            ):
+                raise WorkbenchError(
+                    f"Line {number:,} has {filled(cells)} cells, and the table has {layout.width} "
+                    f"columns: '{text.strip():.60}'. Mend or remove that line, or name the "
+                    "separator with separator= (--separator)."
+                )
+            if len(cells) < layout.width:
+                self._odd.setdefault("have too few cells, so the last are NA", []).append(text)
+            yield number, [*cells, *[""] * layout.width][: layout.width]
+
+    def _is_not_a_row(self, text: str, cells: list[str]) -> bool:
+        if is_blank(text) or text.strip().lower() in self._repeats:
+            return True
+        if self._header and [cell.lower() for cell in cells[: self.layout.width]] == self._header:
+            return True
+        if is_comment(text):
+            if len(cells) == self.layout.width and is_number(cells[-1].lstrip("#/% ")):
+                self._odd.setdefault("are commented out, and were left out", []).append(text)
+            return True
+        if self.layout.width > 1 and len(cells) != self.layout.width and self.layout.numeric:
+            if not any(is_number(cells[p]) for p in self.layout.numeric if p < len(cells)):
+                self._odd.setdefault("are not rows of the table, and were left out", []).append(
+                    text
+                )
+                return True
+        return False
+
+    def _split_quickly(self, body: bytes) -> list[pa.ChunkedArray] | None:
+        """Let Arrow split the rows. Return None if some need more care than it gives."""
+        separator, width = self.layout.separator, self.layout.width
+        if separator == " ":
+            body = _single_spaced(body)
+        elif f'{separator} "'.encode() in body[:_TAIL_BYTES]:
+            return None
+        length = max(width, len(split(self.layout.first_row.text, separator)))
+        names = [str(place) for place in range(length)]
+
+        def on_odd_row(row: arrow_csv.InvalidRow) -> str:
+            return "skip" if self._is_not_a_row(row.text, split(row.text, separator)) else "error"
+
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(body),
+                # Threads that call back into Python can hang the interpreter as it exits.
+                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+                arrow_csv.ParseOptions(
+                    delimiter=_UNUSED_SEPARATOR if separator == NO_SEPARATOR else separator,
+                    newlines_in_values=b'"' in body,
+                    invalid_row_handler=on_odd_row,
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowException:
+            return None
+        if b'"' in body and any(_swallowed_rows(column, separator) for column in table.columns):
+            return None
+        columns = [
+            _trimmed(column) if b" " in body or b"\t" in body else column
+            for column in table.columns
+        ]
+        columns = self._without_other_lines(columns)
+        if columns is None or any(extra.null_count < len(extra) for extra in columns[width:]):
+            return None
+        return columns[:width]
+
+    def _without_other_lines(self, columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray] | None:
+        """Remove comments, empty rows and repeated headers that have as many cells as a row."""
+        first, separator = columns[0], self.layout.separator
+        if not first.null_count and not characters(first) - set(b"0123456789.,"):
+            return columns
+        starts = {split(text, separator)[0] for text in self._repeats} | set(self._header[:1])
+        no_digit_first = pc.or_(pc.less(first, "0"), pc.greater_equal(first, ":"))
+        suspects = [
+            cell
+            for cell in pc.unique(first.filter(no_digit_first)).to_pylist()
+            if cell.lower() in starts or is_comment(cell + " ") or is_blank(cell)
+        ]
+        keep = np.zeros(len(first), bool)
+        for column in columns:
+            keep |= column.is_valid().to_numpy()
+        places = np.flatnonzero(pc.is_in(first, pa.array(suspects, pa.string())).to_numpy())
+        if len(places) > _MOST_ODD_ROWS:
+            return None
+        for place, *cells in zip(
+            places, *(c.take(places).to_pylist() for c in columns), strict=True
+        ):
+            cells = [cell or "" for cell in cells]
+            keep[place] = not self._is_not_a_row(separator.join(cells), cells)
+        return columns if keep.all() else [column.filter(keep) for column in columns]
+
+    def _tail(self) -> list[str]:
+        start = max(self.layout.first_row.start, len(self.data) - _TAIL_BYTES)
+        lines = self.data[start:].decode(errors="replace").rstrip("\n").split("\n")
+        return lines[start > self.layout.first_row.start :]
+
+    def _drop_last_line(self) -> None:
+        self.data = self.data[: self.data.rstrip(b"\n").rfind(b"\n") + 1]
+
+    def _drop_cut_line(self, notes: Notes) -> None:
+        tail = self._tail()
+        if self.data.endswith(b"\n") or len(tail) < 2 or is_blank(tail[-1]) or is_comment(tail[-1]):
+            return
+        *whole, last = [split(text, self.layout.separator) for text in tail]
+        whole = [row for row in whole if len(row) >= self.layout.width and any(map(is_number, row))]
+        if whole and (tail[-1].count('"') % 2 or _looks_cut(last, whole, self.layout.width)):
+            notes.append(
+                f"The last line, '{tail[-1]:.60}', looks cut off, and was left out. "
+                "If it is whole, end it with a line break."
+            )
+            self._drop_last_line()
+
+    def _drop_footer(self, notes: Notes) -> None:
+        """Leave out a spreadsheet's totals, which would otherwise pass for the longest run."""
+        tail = [split(text, self.layout.separator) or [""] for text in self._tail()]
+        labelled = [bool(_FOOTER.fullmatch(row[0])) for row in tail]
+        count = next(
+            (n for n, row in enumerate(tail[::-1]) if any(row) and not labelled[-1 - n]), 0
+        )
+        labels = [row[0] for row in tail[len(tail) - count :] if any(row)]
+        if labels and sum(labelled) == len(set(labels)):
+            notes.append(f"The last row(s), {', '.join(labels)}, are not runs, and were left out.")
+            for _ in range(sum(1 for row in self._tail()[len(tail) - count :] if row)):
+                self._drop_last_line()
+
+
+def _looks_cut(last: list[str], whole: list[list[str]], width: int) -> bool:
+    """Judge a last line that has no line break, which many whole files lack too."""
+    if len(last) < width:
+        return True
+    cell, others = last[width - 1], [row[width - 1] for row in whole]
+    if len(last) > width or len(others) < 4 or len(cell) >= min(map(len, others)):
+        return False
+    if not is_number(cell):
+        return all(map(is_number, others)) or any(other.startswith(cell) for other in others)
+    # One digit short of all the rest is a cut; 9,998 among 10,002 and the like is not.
+    digits = [re.sub(r"\D", "", re.split(r"[.,](?!\d{3}\b)", text)[0]) for text in (cell, *others)]
+    sizes = [int(text or 0) for text in digits if len(text) < 30]
+    return len(sizes) == len(digits) and 2 * sizes[0] < min(sizes[1:])
+
+
+def _single_spaced(body: bytes) -> bytes:
+    codes = np.frombuffer(b"\n" + body.replace(b"\t", b" ") + b"\n", np.uint8)
+    spaces = codes == _SPACE
+    spaces[:-1] &= spaces[1:]
+    codes = codes[~spaces] if spaces.any() else codes
+    spaces, ends = codes == _SPACE, codes == _NEWLINE
+    spaces[1:-1] &= ends[:-2] | ends[2:]
+    body = (codes[~spaces] if spaces.any() else codes).tobytes()
+    return _SPACED_UNIT.sub(b"", body) if _SPACED_UNIT.search(body, 0, _TAIL_BYTES) else body
+
+
+def _swallowed_rows(column: pa.ChunkedArray, separator: str) -> bool:
+    """Say whether a stray quote has made one cell of several rows."""
+    return _NEWLINE in characters(column) and bool(
+        pc.any(
+            pc.match_substring_regex(column, f"\\n[^\\n]*[0-9]|\\n.*\\x{ord(separator or ','):02x}")
+        ).as_py()
+    )
+
+
+def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not any(b" " in raw or b"\t" in raw for raw in _raw(column)):
+        return column
+    column = pc.ascii_trim_whitespace(column)
+    empty = pc.equal(pc.binary_length(column), 0)
+    return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
+
+
+def characters(column: pa.ChunkedArray) -> set[int]:
+    """Return the bytes other than digits that a column holds, far faster than a pattern can."""
+    found: set[int] = set()
+    for raw in _raw(column):
+        rest = raw.translate(None, b"0123456789")
+        while rest:
+            sample = bytes(set(rest[:4096]))
+            found.update(sample)
+            rest = rest.translate(None, sample)
+    return found
+
+
+def _raw(column: pa.ChunkedArray) -> Iterator[bytes]:
+    for chunk in column.chunks:
+        _, offsets, text = chunk.buffers()
+        if len(chunk) and text is not None:
+            ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
+            yield text[ends[0] : ends[-1]].to_pybytes()

@@ -1,0 +1,56 @@
+"""Units of time, as they are written in headers and cells."""
+
+import re
+
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "ps": 1e12}
+_PREFIXES = {"": "", "m": "milli", "u": "micro", "n": "nano", "p": "pico"}
+_SPELLINGS = {
+    spelt: f"{short}s"
+    for short, long in _PREFIXES.items()
+    for spelt in (
+        *(short + tail for tail in ("s", "sec", "secs", "seconds")),
+        *(long + tail for tail in ("s", "sec", "secs", "second", "seconds")),
+    )
+} | {"cycles": "cycles", "cyc": "cycles"}
+_UNIT_AT_THE_END = re.compile(
+    r"(.*?)\s*[(\[]\s*(?:in )?(\w+)\s*[)\]]|(.*?)(?:\s+in\s+|\s*[_/,]\s*|\s+)([^\W_]+)", re.S
+)
+_LONGEST_NAME = 200
+
+
+def unit_of(text: str) -> str | None:
+    """Return the usual spelling of a unit of time, or "cycles", or None for any other text."""
+    return _SPELLINGS.get(text.strip().casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
+
+
+def time_unit(text: str) -> str | None:
+    """Return the key in `PER_SECOND` of a unit of time, or None."""
+    unit = unit_of(text)
+    return unit if unit in PER_SECOND else None
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """Return a column's name without its unit, and the unit.
+
+    >>> split_unit("time (us)"), split_unit("latency_ns"), split_unit("MB/s")
+    (('time', 'us'), ('latency', 'ns'), ('MB/s', None))
+    """
+    if len(name) > 1 and (unit := unit_of(name)):
+        return "", unit
+    match = _UNIT_AT_THE_END.fullmatch(name) if len(name) <= _LONGEST_NAME else None
+    if match is None:
+        return name, None
+    stem, written = match.group(1, 2) if match[2] else match.group(3, 4)
+    is_rate = not match[2] and ("/" in name or stem.lower().endswith(("_per", " per")))
+    if is_rate and not names_a_duration(stem):  # "t/ms" is how physicists write a unit
+        return name, None
+    unit = unit_of(written)
+    return (stem, unit) if unit else (name, None)
+
+
+def names_a_duration(stem: str) -> bool:
+    """Say whether a name without its unit reads as the time that a run took."""
+    words = set(re.findall(r"[^\W_]+", stem.lower()))
+    durations = {"time", "t", "duration", "elapsed", "latency", "runtime", "wall", "execution"}
+    durations |= {"exec", "exectime", "zeit", "dauer", "laufzeit", "temps", "durée", "tiempo"}
+    return not words or bool(words & durations and not words & {"start", "end", "stamp", "stall"})
