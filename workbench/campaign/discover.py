@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from workbench.campaign.collect import Campaign, Interrupted
@@ -21,7 +20,7 @@ from workbench.events.result import Selection
 from workbench.events.select import select_events
 
 _SCREENING_SHARE, _CONFIRMING_SHARE, _COMMON_SHARE = 0.15, 0.2, 0.2
-_TRIAL_GROUPS = (1, 14, 14, 12, 8, 6, 4, 2)  # in each round; fewer get more runs each
+_TRIAL_GROUPS = (2, 16, 16, 16, 14, 12, 8, 4)  # in each round; fewer get more runs each
 _LEAST_TRIAL_RUNS = 25
 _WORTH_A_TRIAL = 0.002  # of R²
 _COMMON_GROUPS = 3
@@ -137,8 +136,8 @@ class _Study:
         self.forced = tuple(name for name in forced if name != per)
         if (request.registers or 0) > source.counters:
             raise WorkbenchError(
-                f"{source.identity['platform']} has {source.counters} counters, so registers cannot "
-                f"be {request.registers}. For more, load the platform with changes={{'counters': N}}."
+                f"{source.identity['platform']} has only {source.counters} counters. For "
+                f"{request.registers}, pass changes={{'counters': N}} to load_platform."
             )
         self.registers = (request.registers or source.counters) - len(self.pinned)
         if self.candidates and self.registers < max(len(self.forced), 1):
@@ -182,21 +181,19 @@ class _Study:
     def _trials(self, most: int) -> list[Group]:
         """Return groups that keep the best so far, and try the most hopeful of the others."""
         evidence = self.evidence()
-        best = evidence.best(self.size)
+        best, hoped = evidence.best(self.size, proven=True), evidence.best(self.size)
         carried = evidence.carried(best, self.registers)
-        hopes = evidence.hopes(carried, best, self.size)
-        hopeful = [e for e, hope in hopes.items() if hope > _WORTH_A_TRIAL and e not in best]
+        hopeful = [e for e, hope in evidence.hopes(best, self.size).items() if hope > _WORTH_A_TRIAL]
+        untested = [some for some in dict.fromkeys([hoped, best]) if not evidence.have_met(some)]
+        groups = [evidence.named(evidence.filled(some, self.registers)) for some in untested]
+        if hopeful:
+            others = evidence.named([*(event for event in best if event not in carried), *hopeful])
+            groups += rounds.trials(evidence.named(carried), others, self.registers)
         # An event that never moved may yet be behind the rare runs that are still unexplained.
         quiet = [name for name in self.candidates if name not in evidence.names]
-        quiet *= 1 - evidence.r2(best) > 5 * _WORTH_A_TRIAL
         quiet.sort(key=lambda name: sum(t[name].count() for t in self.tables if name in t))
-        others = evidence.named([*(e for e in best if e not in carried), *hopeful])
-        if not others and not quiet and evidence.shared[np.ix_(best, best)].all():
-            return []
-        groups = rounds.trials(evidence.named(carried), others, self.registers)
-        spare = rounds.trials(self.forced, quiet, self.registers)[: most // 4]
-        if most == 1 or not groups:
-            groups = [evidence.named(evidence.filled(best, self.registers))]
+        unexplained = 1 - evidence.r2(best) > 5 * _WORTH_A_TRIAL
+        spare = rounds.trials(self.forced, quiet, self.registers)[: most // 4 * unexplained]
         return [*groups[: most - len(spare)], *spare]
 
     def evidence(self) -> rounds.Evidence:

@@ -75,7 +75,7 @@ def select(
 
 
 def _is_program(name: str) -> bool:
-    """Tell a program from a file of measurements. A bare word that is no file is a program's name."""
+    """Tell a program from a file of measurements. A bare word that is no file is a program."""
     path = Path(name)
     if path.suffix.lower() in _PROGRAM_SUFFIXES:
         return True

@@ -1,4 +1,4 @@
-"""Checks on the errors of held-out predictions. Each judges a size, as all is significant in time."""
+"""Checks on the errors of held-out predictions. Each judges a size, and not a p-value."""
 
 from dataclasses import dataclass
 

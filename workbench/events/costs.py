@@ -12,7 +12,7 @@ from statsmodels.regression.linear_model import OLS
 from workbench.events.candidates import Data
 from workbench.events.groups import Group, counting, products
 from workbench.events.sample import LEAST_SEQUENCES, Moments
-from workbench.events.search import Chosen, explained
+from workbench.events.search import Chosen, explained, gains
 from workbench.tables import FloatArray
 
 COLUMNS = ["event", "cost", "low", "high", "share", "stability", "stand_ins"]
@@ -72,8 +72,8 @@ def shares(matrix: FloatArray, chosen: Chosen) -> FloatArray:
     ways = np.array([count * math.comb(count - 1, size) for size in range(count)])
     for place in range(count):
         before = np.flatnonzero(member[:, place] == 0)
-        gains = r2[before + (1 << place)] - r2[before]
-        found[place] = (gains / ways[member[before].sum(axis=1)]).sum()
+        added = r2[before + (1 << place)] - r2[before]
+        found[place] = (added / ways[member[before].sum(axis=1)]).sum()
     return np.maximum(found, 0)
 
 
@@ -83,10 +83,10 @@ def stand_ins(stack: Sequence[FloatArray], chosen: Chosen) -> list[list[int]]:
     found = []
     for event in chosen:
         rest = [other for other in chosen if other != event]
-        gains = np.mean([_gains(matrix, rest) for matrix in stack], axis=0)
-        enough = max(gains[event] - _STAND_IN_LOSS, _STAND_IN_RECOVERY * gains[event], 1e-9)
-        ranked = others[np.argsort(-gains[others].round(10), kind="stable")]
-        found.append(ranked[gains[ranked] >= enough].tolist())
+        gain = np.mean([gains(matrix, rest) for matrix in stack], axis=0)
+        enough = max(gain[event] - _STAND_IN_LOSS, _STAND_IN_RECOVERY * gain[event], 1e-9)
+        ranked = others[np.argsort(-gain[others].round(10), kind="stable")]
+        found.append(ranked[gain[ranked] >= enough].tolist())
     return found
 
 
@@ -99,14 +99,6 @@ def stand_ins_elsewhere(data: Data, groups: list[Group], events: Sequence[str]) 
         for names, fits in zip(found, stand_ins([matrix], tuple(range(len(chosen)))), strict=True):
             names += [data.names[other]] * len(fits)
     return found
-
-
-def _gains(matrix: FloatArray, rest: list[int]) -> FloatArray:
-    """Return what each event would add to the R² of the rest."""
-    inner = matrix[np.ix_(rest, rest)] + 1e-13 * np.eye(len(rest))
-    left = matrix - matrix[:, rest] @ np.linalg.solve(inner, matrix[rest])
-    variance = np.diag(left)[:-1]
-    return np.square(left[-1, :-1]) / np.where(variance > 1e-9, variance, np.inf)
 
 
 def inflation(matrix: FloatArray, chosen: Chosen) -> FloatArray:

@@ -21,6 +21,7 @@ _CYCLES = 40
 _WORTH_A_REGISTER = 0.001  # of R²
 _STANDARD_ERRORS = 2.0
 _WIDTH = 100
+_WORTH_CARRYING = 1.2  # how much more would be unexplained without the event
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Evidence:
     matrix: FloatArray  # correlations, with the target last
     shared: FloatArray  # how many runs counted each pair of events
     forced: Chosen
+    groups: list[Group]
 
     def best(self, size: int, *, proven: bool = False) -> Chosen:
         """Return the most promising events. `proven` admits only pairs that have met."""
@@ -43,32 +45,42 @@ class Evidence:
         return kept
 
     def carried(self, best: Chosen, registers: int) -> Chosen:
-        """Return the best events, less the weakest if they leave no register for trying others."""
-        free = [event for event in best if event not in self.forced]
-        if len(best) < registers or not free:
-            return best
-        return max((_without(best, event) for event in free), key=self.r2)
+        """Return the events to keep in every group: the weak give their registers up to trials."""
+        while free := [event for event in best if event not in self.forced]:
+            rest = max((_without(best, event) for event in free), key=self.r2)
+            if len(best) < registers and self._left(rest) > _WORTH_CARRYING * self._left(best):
+                break
+            best = rest
+        return best
 
     def r2(self, chosen: Sequence[int]) -> float:
         return explained(self.matrix, chosen)
 
-    def hopes(self, carried: Chosen, best: Chosen, size: int) -> dict[int, float]:
+    def _left(self, chosen: Sequence[int]) -> float:
+        return max(1 - self.r2(chosen), 1e-12)
+
+    def hopes(self, best: Chosen, size: int) -> dict[int, float]:
         """Return the most that each other event could yet add to the R² of the best, best first."""
-        base, aim, hopes = self.r2(carried), self.r2(best), {}
-        left = max(1 - base, 1e-12)
-        for event in set(range(len(self.names))) - set(carried):
-            joined = (*carried, event)
-            reached = self.r2(joined)
-            runs = self.shared[event, list(joined)].min()
-            partial = np.sqrt(max(reached - base, 0) / left)
-            bound = min(1, partial + _STANDARD_ERRORS / np.sqrt(max(runs, 1))) ** 2 * left
-            if runs >= LEAST_RUNS and explained(self.matrix, carried, event) > 1 - 100 * _RIDGE:
-                bound = 0  # a copy of what is carried
+        left, hopes = self._left(best), {}
+        # A cause can hide until the others are accounted for, so runs without them count for little.
+        runs = np.zeros(len(self.names))
+        for events, rows in self.groups:
+            beside = [event for event in best if event in events]
+            runs[list(events)] += len(rows) * min(left / self._left(beside), 1) ** 2
+        for event in set(range(len(self.names))) - set(best):
+            joined = (*best, event)
+            partial = np.sqrt(max(1 - self._left(joined) / left, 0))
+            bound = min(1, partial + _STANDARD_ERRORS / np.sqrt(max(runs[event], 1))) ** 2 * left
+            if explained(self.matrix, best, event) > 1 - 100 * _RIDGE:
+                bound = 0  # a copy of what is there
             elif len(joined) > size:
-                rest = [self.r2(_without(joined, e)) for e in carried if e not in self.forced]
-                bound -= reached - max(rest, default=0)
-            hopes[event] = base + bound - aim
+                rest = [self.r2(_without(joined, e)) for e in best if e not in self.forced]
+                bound -= self.r2(joined) - max(rest, default=0)
+            hopes[event] = bound
         return dict(sorted(hopes.items(), key=lambda item: (-item[1], item[0])))
+
+    def have_met(self, events: Sequence[int]) -> bool:
+        return any(set(events) <= set(group.events) for group in self.groups)
 
     def filled(self, best: Chosen, registers: int) -> Chosen:
         """Return the best events, with the runners-up in the registers that are left."""
@@ -90,7 +102,7 @@ def gather(data: Data, measured: list[Group]) -> Evidence:
     for group in measured:
         shared[np.ix_(group.events, group.events)] += len(group.rows)
     pooled = _Likelihood(values, measured).maximise() if measured else np.eye(len(values))
-    return Evidence(data.names, Moments.of(pooled).matrix, shared, tuple(data.places(data.forced)))
+    return Evidence(data.names, Moments.of(pooled).matrix, shared, tuple(data.places(data.forced)), measured)
 
 
 def trials(

@@ -17,10 +17,13 @@ METHODS = ("auto", "forward", "subset", "correlation")
 Chosen = tuple[int, ...]
 
 _AUTO_WIDTH, _WIDE, _EXHAUSTIVE_WIDTH, _REPEATED_WIDTH = 24, 3000, 50_000, 200
-_FALSE_ALARM = 0.01  # the chance of taking in any useless event
+_FALSE_ALARM = 0.001  # the chance of taking in any useless event
 _LEAST_GAIN = 1e-5
 _RUNS_PER_EVENT = 4
 _TIE_DECIMALS = 11
+# Beyond these, an event is a near copy of others. One program repeats the small differences between
+# near copies, and the next does not.
+_MOST_INFLATION, _MOST_INFLATION_ACROSS_PROGRAMS = 1e6, 1e3
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Search:
     method: str = "auto"
     forced: Chosen = ()
     candidates: int = 1  # how many events had a chance, which sets the bar for each
-    most_inflation: float = 1e6  # beyond it, an event is a near copy of those before it
+    across_programs: bool = False  # the costs must hold for programs that were not seen
     thorough: bool = False  # false where the search is repeated many times
 
     def path(self, stack: FloatArray, runs: float) -> list[Chosen]:
@@ -40,8 +43,12 @@ class Search:
         if self.method == "correlation":
             ranked = _ranked(stack, self.forced, most)
             return [ranked[:size] for size in range(1, self.k + 1)]
+        if self.method == "auto" and self.across_programs:
+            grown = _without_savings(stack[0], self.forced, most)
+            return [grown[:size] for size in range(1, self.k + 1)]
+        inflation = _MOST_INFLATION_ACROSS_PROGRAMS if self.across_programs else _MOST_INFLATION
         width = self.width(stack.shape[-1] - 1, len(stack))
-        found = best_sets(stack, most, self.forced, width, self.most_inflation)
+        found = best_sets(stack, most, self.forced, width, inflation)
         bar = chdtri(1, _FALSE_ALARM / max(self.candidates, 1))
         path: list[Chosen] = []
         kept: Chosen = ()
@@ -73,7 +80,7 @@ def best_sets(
     most: int,
     forced: Sequence[int] = (),
     width: int = _AUTO_WIDTH,
-    most_inflation: float = 1e6,
+    most_inflation: float = _MOST_INFLATION,
     together: np.ndarray | None = None,
 ) -> list[tuple[Chosen, float]]:
     """Return the best set found of each size, with its mean R².
@@ -126,6 +133,30 @@ def _best_distinct(
     parent, event = np.divmod(places[np.argsort(loss, kind="stable")], score.shape[1])
     first = np.sort(np.unique(held[parent] + tags[event], return_index=True)[1])[:keep]
     return parent[first], event[first]
+
+
+def _without_savings(matrix: FloatArray, forced: Chosen, most: int) -> Chosen:
+    """Select forwards, and refuse any step that makes a cost negative.
+
+    A negative cost corrects another event's in the programs at hand, and does not carry over.
+    """
+    chosen = list(forced)
+    while len(chosen) < most:
+        gain = gains(matrix, chosen, _MOST_INFLATION_ACROSS_PROGRAMS).round(_TIE_DECIMALS)
+        ranked = np.argsort(-gain, kind="stable")[: (gain > _LEAST_GAIN).sum()].tolist()
+        sound = (e for e in ranked if (weights(matrix, [*chosen, e])[len(forced) :] > 0).all())
+        if (event := next(sound, None)) is None:
+            break
+        chosen.append(event)
+    return tuple(chosen)
+
+
+def gains(matrix: FloatArray, chosen: list[int], most_inflation: float = 1e9) -> FloatArray:
+    """Return what each event would add to the R² of the chosen."""
+    inner = matrix[np.ix_(chosen, chosen)] + 1e-13 * np.eye(len(chosen))
+    left = matrix - matrix[:, chosen] @ np.linalg.solve(inner, matrix[chosen])
+    variance = np.diag(left)[:-1]
+    return np.square(left[-1, :-1]) / np.where(variance > 1 / most_inflation, variance, np.inf)
 
 
 def _ranked(stack: FloatArray, forced: Chosen, most: int) -> Chosen:

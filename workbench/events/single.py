@@ -16,10 +16,9 @@ from workbench.events.sample import LEAST_SEQUENCES, Sample, accuracy, choose
 from workbench.events.search import Chosen, Search
 
 LEAST_R2 = 0.01  # below it, on runs held out, the events are said to explain nothing
+_CHANCE_R2_TIMES_RUNS = 4
 _WORTH_A_ROUND = 0.01  # of R²
 _SUSPECT_CORRELATION = 0.99999
-# Near copies differ in ways that one program repeats and the next does not.
-_MOST_INFLATION_ACROSS_PROGRAMS = 1e3
 
 
 class _Outlook(NamedTuple):
@@ -35,10 +34,8 @@ def usable_registers(data: Data, request: Request) -> int:
 def make_search(data: Data, request: Request) -> Search:
     most = min(request.k, usable_registers(data, request), max(len(data.names), 1))
     forced = tuple(data.places(data.forced))
-    search = Search(max(most, len(forced)), request.method, forced, len(data.names))
-    if data.unit_name == "programs":
-        return dataclasses.replace(search, most_inflation=_MOST_INFLATION_ACROSS_PROGRAMS)
-    return search
+    across_programs = data.unit_name == "programs"
+    return Search(max(most, len(forced)), request.method, forced, len(data.names), across_programs)
 
 
 def select_one(data: Data, request: Request) -> Selection:
@@ -56,7 +53,7 @@ def select_one(data: Data, request: Request) -> Selection:
     predicted = sample.held_out(search, among)
     curve = accuracy(sample.target, predicted)
     chosen = choose(dataclasses.replace(search, thorough=True), [sample.whole], among)[-1]
-    if curve["r2"].iloc[-1] < LEAST_R2:
+    if curve["r2"].iloc[-1] < _least_r2(data, sample):
         chosen = chosen[: len(search.forced)]
     shares = dict(zip(chosen, costs.shares(matrix, chosen), strict=True))
     chosen = tuple(sorted(chosen, key=lambda event: -round(shares[event], 9)))
@@ -113,6 +110,14 @@ def select_one(data: Data, request: Request) -> Selection:
         _intercept=intercept,
         _judged_on=data.unit_name if data.unit_name == "programs" else "runs",
     )
+
+
+def _least_r2(data: Data, sample: Sample) -> float:
+    """Return the held-out R² that chance seldom reaches, with so many independent runs."""
+    independent = len(sample.rows)
+    if data.units is not None:
+        independent = max(len(np.unique(data.units[sample.rows])), LEAST_SEQUENCES)
+    return float(np.clip(_CHANCE_R2_TIMES_RUNS / independent, LEAST_R2, wording.POOR_R2))
 
 
 def _stand_ins(
@@ -200,7 +205,7 @@ def _outlook(
     if limited:
         leads = evidence.named(evidence.filled(chosen, request.k)[len(chosen) :]) if chosen else ()
         doubts.append(wording.beyond_the_registers(request.k, registers, leads))
-    met = any(set(best) <= set(group.events) for group in measured)
+    met = evidence.have_met(best)
     chance = 2 * np.log(len(data.names)) * len(best) / max(evidence.shared.diagonal().min(), 1)
     gain = evidence.r2(best) - evidence.r2(chosen)
     if gain > max(_WORTH_A_ROUND, chance * (1 - evidence.r2(best))):
@@ -213,9 +218,9 @@ def _outlook(
     else:
         best = chosen
     carried = evidence.carried(best, registers)
-    hopes = evidence.hopes(carried, best, size)
+    hopes = evidence.hopes(best, size)
     untried = evidence.named(
-        [e for e, hope in hopes.items() if hope > _WORTH_A_ROUND and e not in best]
+        [e for e, hope in hopes.items() if hope > _WORTH_A_ROUND]
     )
     more = rounds.trials(evidence.named(carried), untried, registers)
     if more and not planned:
