@@ -54,9 +54,11 @@ def every_event(program, runs, keep):
 
 def best_of_all_sets(table, events):
     varying = [name for name in events if table[name].nunique() > 1]
+    if len(varying) <= K:
+        return varying
     matrix = np.corrcoef(table[[*varying, "cycles"]].to_numpy(float).T)
-    sets = np.array(list(itertools.combinations(range(len(varying)), min(K, len(varying)))))
-    inner = matrix[sets[:, :, None], sets[:, None, :]] + 1e-10 * np.eye(sets.shape[1])
+    sets = np.array(list(itertools.combinations(range(len(varying)), K)))
+    inner = matrix[sets[:, :, None], sets[:, None, :]] + 1e-10 * np.eye(K)
     outer = matrix[sets, -1][:, :, None]
     r2 = (np.linalg.solve(inner, outer) * outer).sum(axis=(1, 2))
     return [varying[event] for event in sets[r2.argmax()]]

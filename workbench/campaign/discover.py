@@ -184,15 +184,17 @@ class _Study:
         best, hoped = evidence.best(self.size, proven=True), evidence.best(self.size)
         carried = evidence.carried(best, self.registers)
         hopeful = [e for e, hope in evidence.hopes(best, self.size).items() if hope > _WORTH_A_TRIAL]
-        untested = [some for some in dict.fromkeys([hoped, best]) if not evidence.have_met(some)]
-        groups = [evidence.named(evidence.filled(some, self.registers)) for some in untested]
+        unexplained = 1 - evidence.r2(best) > 5 * _WORTH_A_TRIAL
+        rivals = evidence.rivals(carried, self.registers)[: most // 4 * unexplained]
+        untested = [some for some in [hoped, best, *rivals] if not evidence.have_met(some)]
+        groups = [evidence.named(sorted(evidence.filled(s, self.registers))) for s in untested]
+        groups = list(dict.fromkeys(groups))
         if hopeful:
             others = evidence.named([*(event for event in best if event not in carried), *hopeful])
             groups += rounds.trials(evidence.named(carried), others, self.registers)
         # An event that never moved may yet be behind the rare runs that are still unexplained.
         quiet = [name for name in self.candidates if name not in evidence.names]
         quiet.sort(key=lambda name: sum(t[name].count() for t in self.tables if name in t))
-        unexplained = 1 - evidence.r2(best) > 5 * _WORTH_A_TRIAL
         spare = rounds.trials(self.forced, quiet, self.registers)[: most // 4 * unexplained]
         return [*groups[: most - len(spare)], *spare]
 

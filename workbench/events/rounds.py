@@ -4,6 +4,7 @@ All the groups so far are pooled into one estimate of the correlations, by maxim
 only steers the measuring: no run is invented, and no reported cost or accuracy comes from it.
 """
 
+import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from workbench.events.search import Chosen, best_sets, explained
 from workbench.tables import FloatArray
 
 _RIDGE = 1e-5  # keeps exact sums and copies of events from making the likelihood infinite
-_CYCLES = 40
+_CYCLES, _CONVERGED = 40, 1e-5
 _WORTH_A_REGISTER = 0.001  # of R²
 _STANDARD_ERRORS = 2.0
 _WIDTH = 100
@@ -43,6 +44,18 @@ class Evidence:
             if r2 - reached > _WORTH_A_REGISTER * (len(chosen) - len(kept)) > 0:
                 kept, reached = chosen, r2
         return kept
+
+    def rivals(self, best: Chosen, size: int) -> list[Chosen]:
+        """Return the most promising set without each of the best.
+
+        One event may mimic a blend of several causes, and then none of them gains beside it.
+        """
+        found = []
+        for event in (event for event in best if event not in self.forced):
+            matrix = self.matrix.copy()
+            matrix[event], matrix[:, event] = 0, 0
+            found.append(dataclasses.replace(self, matrix=matrix).best(size))
+        return found
 
     def carried(self, best: Chosen, registers: int) -> Chosen:
         """Return the events to keep in every group: the weak give their registers up to trials."""
@@ -173,10 +186,13 @@ class _Likelihood:
 
     def maximise(self) -> FloatArray:
         """Iterate, with Varadhan and Roland's squared extrapolation: most values are missing."""
-        moments = np.eye(self.padded)
+        moments, before = np.eye(self.padded), np.inf
         for _ in range(_CYCLES):
             once, _ = self.step(moments)
             twice, deviance = self.step(once)
+            if before - deviance < _CONVERGED:
+                break
+            before = deviance
             stride, bend = once - moments, twice - 2 * once + moments
             reach = np.linalg.norm(stride) / max(float(np.linalg.norm(bend)), 1e-300)
             start, moments = moments, twice
