@@ -1,0 +1,61 @@
+"""`wb.run_kernel`: what a kernel computes, with no timing."""
+
+from typing import Any
+
+import numpy as np
+
+from workbench.catalog.kernels import load_kernel_task
+from workbench.errors import warn, whole_number
+from workbench.inputs import input_rng
+from workbench.kernel.build import build_kernel
+from workbench.kernel.execute import Execution
+from workbench.kernel.launch import draw_arguments, make_launch
+
+
+def run_kernel(program: Any, *, seed: int = 0, **options: Any) -> dict[str, np.ndarray]:
+    """Run an OpenCL C kernel once, and return its `__global` buffers by name.
+
+    Parameters
+    ----------
+    program
+        A kernel from `list_programs()`, a `.cl` file, or a kernel file (TOML) that holds any of
+        the options below.
+    seed
+        Decides the inputs that are drawn.
+
+    Other Parameters
+    ----------------
+    entry : str
+        The kernel's name, if the file has several.
+    global_size, local_size : int or tuple
+        The NDRange, in one to three dimensions. By default there is one work-group, of the size
+        that the kernel requires or else of one work-item.
+    inputs : dict
+        A value for each parameter: an array or a number, a `Range`, or a function of a NumPy
+        `Generator`. A `__local` pointer takes its number of elements. Arrays are not changed.
+    recorded : path
+        An `.npz` file of further inputs.
+    defines, include_paths
+        For the compiler: a dict of macros, and a list of folders.
+    max_instructions : int
+        Where a launch counts as endless (a thousand million, over all work-items).
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("twice.cl").write_text(
+    ...     "kernel void twice(global int *x) { x[get_global_id(0)] *= 2; }"
+    ... )
+    >>> run_kernel("twice.cl", inputs={"x": [1, 2, 3]}, global_size=3)
+    {'x': array([2, 4, 6], dtype=int32)}
+    """
+    task = load_kernel_task(program, **options)
+    kernel = build_kernel(task)
+    launch = make_launch(kernel, task.global_size, task.local_size)
+    rng = input_rng(whole_number("seed", seed, least=0), 0)
+    arguments = draw_arguments(kernel, task.inputs, rng)
+    for note in kernel.notes:
+        warn(note)
+    execution = Execution(kernel, launch, arguments, max_instructions=task.max_instructions)
+    execution.finish()
+    return execution.outputs()

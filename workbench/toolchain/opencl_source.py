@@ -1,0 +1,114 @@
+"""Edits to preprocessed OpenCL C, which keep its lines. Clang drops the Xilinx attributes, so
+those of loops become calls to `__wb_hint` in the loop's body, and those of arrays annotations."""
+
+import re
+from pathlib import Path
+
+from workbench.errors import WorkbenchError
+
+# The numbers are those of `kernel.ir.Hint`; the text is the value where the attribute gives none.
+_LOOP_HINTS = {
+    "xcl_pipeline_loop": (1, "1"),
+    "opencl_unroll_hint": (2, "0"),
+    "xcl_loop_tripcount": (3, "0"),
+}
+_PIPELINE_WORKITEMS = 4
+_MARKER = re.compile(r'^# (\d+) "((?:[^"\\]|\\.)*)".*\n', re.M)
+_NOT_CODE = re.compile(r'^#.*|"(?:[^"\\\n]|\\.)*"|\'(?:[^\'\\\n]|\\.)*\'', re.M)
+_UNSUPPORTED = re.compile(
+    r"\b(?:(?P<images>image[123]d\w*_t|sampler_t)\b"
+    r"|(?P<pipes>pipe(?=\s+\w+\s+\w)|(?:read|write)_pipe(?:_block)?(?=\s*\()))"
+)
+_ADVICE = {
+    "images": "Pass the pixels in a __global buffer.",
+    "pipes": "Pass the data in a __global buffer, and run each kernel by itself.",
+}
+
+
+def refuse_unsupported(text: str) -> None:
+    """Name the first image or pipe, with its line."""
+    if found := _UNSUPPORTED.search(_code_only(text)):
+        kind = str(found.lastgroup)
+        raise WorkbenchError(
+            f"{_where(text, found.start())} uses {found[0]}, and {kind} are not supported. "
+            + _ADVICE[kind]
+        )
+
+
+def rewrite_attributes(text: str) -> str:
+    """Return the text with its HLS attributes in forms that reach the IR."""
+    code = _code_only(text)
+    edits: list[tuple[int, int, str]] = []
+    for found in re.finditer(r"\b__attribute(?:__)?\s*(?=\()", code):
+        end = _closing(code, found.end())
+        inside = code[found.end() : end].strip()[1:-1].strip()[1:-1]
+        if not re.search(r"\b(xcl_|opencl_unroll_hint)", inside):
+            continue
+        kept, before = [], ""
+        for item in _split(inside):
+            name, _, rest = (part.strip() for part in item.partition("("))
+            arguments = _split(rest[:-1])
+            if name in _LOOP_HINTS:
+                kind, default = _LOOP_HINTS[name]
+                value = arguments[:2][-1] if arguments else default
+                body = _loop_body(text, code, end, name)
+                edits.append((body, body, _call(kind, value)))
+            elif name == "xcl_pipeline_workitems":
+                before = _call(_PIPELINE_WORKITEMS, "1")
+            elif name in ("xcl_array_partition", "xcl_array_reshape"):
+                kept.append(f'annotate("part:{",".join(arguments)}")')
+            elif name == "xcl_dataflow":
+                kept.append('annotate("dataflow")')
+            elif not name.startswith("xcl_"):
+                kept.append(item)
+        attribute = f"__attribute__(({', '.join(kept)}))" if kept else ""
+        newlines = "\n" * text.count("\n", found.start(), end)
+        edits.append((found.start(), end, before + attribute + newlines))
+    for start, end, replacement in sorted(edits, reverse=True):
+        text = text[:start] + replacement + text[end:]
+    return text
+
+
+def _call(kind: int, value: str) -> str:
+    # This prefix leaves the statement after it a single statement, whatever surrounds it.
+    return f" if (__wb_hint({kind}, {value}), 0) {{}} else "
+
+
+def _loop_body(text: str, code: str, start: int, name: str) -> int:
+    """Return where the body begins of the loop that follows `start`."""
+    found = re.compile(r"\b(?:for|while|do)\b|[;{}]").search(code, start)
+    if found is None or not found[0].isalpha():
+        raise WorkbenchError(f"{_where(text, start)}: {name} must come just before a loop.")
+    return found.end() if found[0] == "do" else _closing(code, found.end())
+
+
+def _closing(code: str, start: int) -> int:
+    """Return the place after the bracket that closes the first one from `start` on."""
+    depth = 0
+    for found in re.compile(r"[()]").finditer(code, start):
+        depth += 1 if found[0] == "(" else -1
+        if depth <= 0:
+            return found.end()
+    return len(code)
+
+
+def _split(text: str) -> list[str]:
+    """Split at the commas that are outside brackets."""
+    items, depth = [""], 0
+    for character in text:
+        depth += (character == "(") - (character == ")")
+        if character == "," and depth == 0:
+            items.append("")
+        else:
+            items[-1] += character
+    return [" ".join(item.split()) for item in items if item.strip()]
+
+
+def _code_only(text: str) -> str:
+    return _NOT_CODE.sub(lambda found: " " * len(found[0]), text)
+
+
+def _where(text: str, place: int) -> str:
+    marker = list(_MARKER.finditer(text, 0, place))[-1]
+    line = int(marker[1]) + text.count("\n", marker.end(), place)
+    return f"{Path(marker[2]).name}:{line}"
