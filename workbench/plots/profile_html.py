@@ -1,0 +1,121 @@
+"""A profile as a heat map of its source, and two of them side by side."""
+
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from workbench import markup
+from workbench.campaign.result import Comparison, Profile
+
+_LONGEST_WHOLE_LISTING = 80
+_CONTEXT_LINES = 3
+_MOST_ROWS = 40
+_CELL = "padding:0 .6em;border:0;line-height:1.45;white-space:nowrap"
+_CODE = f"{_CELL};text-align:left;white-space:pre;font-family:monospace;max-width:46em;overflow:hidden"
+_GAP = f'<tr style="background:none"><td colspan="99" style="{_CODE};opacity:.5">...</td></tr>'
+_TITLES = {
+    "loops": "Loops",
+    "functions": "Functions",
+    "accesses": "Accesses to DDR",
+    "segments": "Segments between checkpoints",
+}
+
+
+def profile_html(profile: Profile) -> str:
+    """Return the answer, the heat map, and whichever further tables the profile has."""
+    parts = [markup.answer(profile.headline, *profile.findings)]
+    if profile.notes:
+        parts.append(markup.answer("What to doubt", *profile.notes, tone="warning"))
+    parts.append(heat_map(profile.lines))
+    for name, title in _TITLES.items():
+        if len(table := getattr(profile, name)):
+            more = f" (the first {_MOST_ROWS} of {len(table):,})" if len(table) > _MOST_ROWS else ""
+            parts.append(_titled(title + more, markup.table(table.head(_MOST_ROWS))))
+    return "".join(parts)
+
+
+def heat_map(lines: pd.DataFrame) -> str:
+    """Return each file's lines with their figures, shaded by their cycles."""
+    hottest, total = max(1, lines["cycles"].max()), max(1, lines["cycles"].sum())
+    others = [name for name in lines.columns if name not in ("file", "line", "source", "cycles")]
+    others = [name for name in others if lines[name].map(_shown).any()]
+    parts = []
+    for file, part in lines.groupby("file", sort=False):
+        if not part["cycles"].any() and lines["file"].nunique() > 1:
+            continue
+        rows = [
+            _number(row["line"], dim=True, grouped=False)
+            + _code(row["source"], row["cycles"] / hottest)
+            + _number(row["cycles"])
+            + _number(f"{row['cycles'] / total:.1%}" if row["cycles"] else "")
+            + "".join(_number(row[name]) for name in others)
+            for row in part.to_dict("records")
+        ]
+        heads = ["line", "source", "cycles", "share", *others]
+        parts.append(_titled(str(file), _listing(heads, rows, part["cycles"] != 0)))
+    return "".join(parts)
+
+
+def comparison_html(comparison: Comparison) -> str:
+    """Return the answer, and the two sources on one scale of heat."""
+    lines = comparison.lines
+    cycles = lines[["cycles_before", "cycles_after"]].fillna(0)
+    hottest, rows, files = max(1, cycles.max().max()), [], lines["file_after"].ffill()
+    for row, file, previous in zip(lines.to_dict("records"), files, files.shift(), strict=True):
+        cells = [
+            _number(row[f"line_{side}"], dim=True, grouped=False)
+            + _code(row[f"source_{side}"] or "", (row[f"cycles_{side}"] or 0) / hottest)
+            + _number(row[f"cycles_{side}"])
+            for side in ("before", "after")
+        ]
+        change = _number(f"{row['difference']:+,.0f}" if row["difference"] else "")
+        starts_file = files.nunique() > 1 and str(file) != str(previous)
+        title = f'<th colspan="7" style="{_CODE}">{escape(str(file))}</th></tr><tr>'
+        rows.append(title * starts_file + "".join(cells) + change)
+    heads = ["line", "before", "cycles", "line", "after", "cycles", "difference"]
+    kept = cycles.any(axis=1) | (files.astype(str) != files.shift().astype(str))
+    tone = "good" if comparison.difference < 0 else "bad" if comparison.difference else "plain"
+    tone = "warning" if comparison.outputs_equal is False else tone
+    answer = markup.answer(comparison.headline, *comparison.findings, tone=tone)
+    return answer + _titled("", _listing(heads, rows, kept))
+
+
+def _listing(heads: list[str], rows: list[str], busy: pd.Series) -> str:
+    """Return a table of rows. A long one keeps only the busy rows and their neighbours."""
+    near = busy.astype(float).rolling(2 * _CONTEXT_LINES + 1, center=True, min_periods=1).max() > 0
+    body: list[str] = []
+    for row, is_near in zip(rows, near, strict=True):
+        if is_near or len(rows) <= _LONGEST_WHOLE_LISTING:
+            body.append(f'<tr style="background:none">{row}</tr>')
+        elif body[-1:] != [_GAP]:
+            body.append(_GAP)
+    head = "".join(
+        f'<th style="{_CELL};text-align:{"left" if name in ("source", "before", "after") else "right"}">'
+        f"{escape(name)}</th>"
+        for name in heads
+    )
+    return (
+        '<table style="border-collapse:collapse;table-layout:auto;margin:.3em 0">'
+        f"<thead><tr>{head}</tr></thead><tbody>{''.join(body)}</tbody></table>"
+    )
+
+
+def _titled(title: str, table: str) -> str:
+    return f'<div style="overflow-x:auto;margin:.7em 0"><strong>{escape(title)}</strong>{table}</div>'
+
+
+def _code(text: str, heat: float) -> str:
+    # The root keeps a line with a few per cent of the hottest one's cycles in sight.
+    shade = f";background:rgba(213,94,0,{0.6 * max(0, heat) ** 0.5:.3f})" if heat else ""
+    return f'<td style="{_CODE}{shade}">{escape(text.expandtabs(4))}</td>'
+
+
+def _shown(value: Any) -> bool:
+    return not pd.isna(value) and bool(value)
+
+
+def _number(value: Any, *, dim: bool = False, grouped: bool = True) -> str:
+    text = (markup.number(value) if grouped else str(value)) if _shown(value) else ""
+    style = f"{_CELL};text-align:right" + ";opacity:.55" * dim
+    return f'<td style="{style}">{escape(text)}</td>'
