@@ -72,6 +72,7 @@ def troubles(runs: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
         "level shift of 0.5 sd": noise + 5e3 * (progress > rng.uniform(0.2, 0.8)),
         "Pareto 3": 1e6 * (1 + rng.pareto(3, runs)),
         "Pareto 3 on a fixed cost": 1e6 + 5000 * rng.pareto(3, runs),
+        "Pareto 3 under normal noise": noise + 1e4 * rng.pareto(3, runs),
         "lognormal 0.5": 1e6 * rng.lognormal(0, 0.5, runs),
     }
 

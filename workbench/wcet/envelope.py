@@ -1,7 +1,5 @@
 """The default method: upper confidence limits on an exponential tail, at several depths."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy import special
 
@@ -10,16 +8,20 @@ from workbench.wcet.curves import Curves, Fit
 from workbench.wcet.ranks import RISK, Ranked
 
 _DEPTHS = (10, 20, 50, 100)
+_ANCHOR_DEPTH, _ANCHOR_RISK = 300, 0.001
 FEWEST_IN_A_MODE = 5
 
 
 def fit_envelope(ranked: Ranked, depth: int | None = None) -> Fit:
     """Fit the slowest 10, 20, 50 and 100 runs in turn, or the slowest `depth` alone."""
-    depths = np.array([depth] if depth else _depths(ranked))
+    deepest = min((slow_mode(ranked) or len(ranked)) - 1, len(ranked) // 2)
+    depths = np.array([depth]) if depth else np.unique(np.minimum(_DEPTHS, deepest))
     times = ranked.spread
     thresholds, runs_each = times[depths], len(ranked) / depths
     scales = np.array([np.mean(times[:k] - times[k]) for k in depths])
     low, high = scale_limits(scales, depths)
+    if not depth and deepest >= _ANCHOR_DEPTH:
+        high = np.minimum(high, _anchored_limits(times, scales))
     return Fit(
         "envelope",
         used=int(depths[-1]),
@@ -40,16 +42,24 @@ def slow_mode(ranked: Ranked) -> int | None:
     """Return how many runs form a tight mode far above all the others, if any do.
 
     The empty stretch below such a mode is the cost of another path. Taken as a draw from the
-    tail, it would be multiplied twenty times over.
+    tail, it would be multiplied twenty times over. On a board the mode must be tighter, since
+    a broad one is likely to be interrupts, which have worse relatives yet unseen.
     """
     times = ranked.spread[: len(ranked) // 2 + 1]
     gaps = -np.diff(times)
     count = int(gaps.argmax()) + 1
     gap, width = gaps[count - 1], times[0] - times[count - 1]
-    apart = gap > 0.6 * (times[0] - times[-1]) and gap > 3 * width
+    apart = gap > 0.55 * (times[0] - times[-1]) and (ranked.simulated or gap > 3 * width)
     return count if apart and count >= FEWEST_IN_A_MODE else None
 
 
-def _depths(ranked: Ranked) -> Sequence[int]:
-    deepest = min((slow_mode(ranked) or len(ranked)) - 1, len(ranked) // 2)
-    return sorted({min(depth, deepest) for depth in _DEPTHS})
+def _anchored_limits(times: FloatArray, scales: FloatArray) -> FloatArray:
+    """Return a cap on each scale, from a far deeper fit at far higher confidence.
+
+    Ten runs leave a scale uncertain by 84%. Where they are no heavier than the slowest 300, the
+    limit from those 300 covers them too. Where they are heavier, the cap rises quickly out of the
+    way, so that a rare disturbance keeps its full weight.
+    """
+    anchor = np.mean(times[:_ANCHOR_DEPTH] - times[_ANCHOR_DEPTH])
+    limit = anchor * _ANCHOR_DEPTH / special.gammaincinv(_ANCHOR_DEPTH, _ANCHOR_RISK)
+    return limit * np.maximum(scales / (anchor or 1), 1) ** 2

@@ -38,9 +38,11 @@ class Model:
         method: str = DEFAULT,
         threshold: float | None = None,
         block: int | None = None,
+        *,
+        simulated: bool = False,
     ) -> "Model":
         """Fit times that are in the order in which they were measured."""
-        ranked = Ranked.of(times)
+        ranked = Ranked.of(times, simulated=simulated)
         model = cls(times, ranked, fit_tail(method, times, ranked, threshold, block), margin)
         model._refuse_absurd(model.band(PLANNING_PROBABILITY)[-1], _ABSURD_FIT)
         return model
@@ -48,9 +50,13 @@ class Model:
     def refit(self, times: FloatArray) -> "Model":
         """Fit some of the runs by the same method, or by the default where that one refuses."""
         try:
-            return Model.of(times, self.margin, self.fit.method)
+            return Model.of(times, self.margin, self.fit.method, simulated=self.ranked.simulated)
         except WorkbenchError:
-            return Model.of(times, self.margin)
+            return self.by_default(times)
+
+    def by_default(self, times: FloatArray) -> "Model":
+        """Fit some of the runs by the default method."""
+        return Model.of(times, self.margin, simulated=self.ranked.simulated)
 
     @property
     def floor(self) -> float:

@@ -20,11 +20,12 @@ class Ranked:
     """The times, slowest first."""
 
     times: FloatArray
+    simulated: bool = False
 
     @classmethod
-    def of(cls, times: FloatArray) -> "Ranked":
+    def of(cls, times: FloatArray, *, simulated: bool = False) -> "Ranked":
         """Rank times that are in any order."""
-        return cls(np.sort(times)[::-1])
+        return cls(np.sort(times)[::-1], simulated)
 
     def __len__(self) -> int:
         return len(self.times)

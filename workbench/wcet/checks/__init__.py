@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from workbench.wcet.checks import campaign, order, tail
+from workbench.wcet.checks import campaign, heavy, order, tail
 from workbench.wcet.checks.base import SUPPORTED, VERDICTS, Check, Evidence
 
 _CHECKS = (
     order.stationarity,
     order.independence,
     order.clustering,
-    tail.heavy_tail,
+    heavy.heavy_tail,
     tail.isolated_outliers,
     tail.distinct_values,
     campaign.back_test,

@@ -54,7 +54,7 @@ def convergence(evidence: Evidence) -> Check:
         verdict = UNSUPPORTED if runs < _TOO_FEW_RUNS and not settled else DOUBTFUL
         meaning = f"{runs:,} runs are too few to show a tail."
         return found.judged(verdict, meaning, f"Measure {_ENOUGH_RUNS:,} runs or more.")
-    if rise > 0.1 and model.planned - before > 0.6 * model.headroom:
+    if half.max() < times.max() and rise > 0.1 and model.planned - before > 0.6 * model.headroom:
         meaning = f"The bound is still rising: half of the runs gave {evidence.show(before)}."
         return found.judged(DOUBTFUL, meaning, f"Measure {4 * runs:,} runs, and look again.")
     return found.judged(SUPPORTED, "The last half of the runs did not raise the bound by much.")
