@@ -28,7 +28,9 @@ def test_every_plot_draws_with_both_figures_and_the_verdict(kind):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.filterwarnings("error")
 def test_constant_times_can_be_drawn(kind):
-    assert "doubtful" in wb.estimate_wcet([7] * 200).plot(kind, ax=detached_axes()).get_title("left")
+    assert "doubtful" in wb.estimate_wcet([7] * 200).plot(kind, ax=detached_axes()).get_title(
+        "left"
+    )
 
 
 def test_the_exceedance_plot_holds_the_data_the_bound_and_the_deadline():

@@ -21,7 +21,12 @@ def simulated(cycles, **columns):
 
 @pytest.mark.parametrize(
     "law",
-    [stats.expon(1e6, 5000), stats.norm(1e6, 1e4), stats.poisson(3, 50), stats.lognorm(0.1, 0, 1e6)],
+    [
+        stats.expon(1e6, 5000),
+        stats.norm(1e6, 1e4),
+        stats.poisson(3, 50),
+        stats.lognorm(0.1, 0, 1e6),
+    ],
     ids=lambda law: law.dist.name,
 )
 def test_the_tail_covers_the_true_quantile_without_doubling_it(law):
@@ -55,7 +60,9 @@ def test_real_traces_seldom_exceed_a_tenths_bound_and_never_a_supported_one(samp
     model=st.booleans(),
 )
 @pytest.mark.filterwarnings("error")
-def test_any_times_give_ordered_finite_figures_or_a_clear_error(levels, runs, jitter, method, model):
+def test_any_times_give_ordered_finite_figures_or_a_clear_error(
+    levels, runs, jitter, method, model
+):
     rng = np.random.default_rng(runs)
     weights = rng.dirichlet(np.full(len(levels), 0.3))
     times = rng.choice(levels, runs, p=weights) + rng.integers(0, jitter + 1, runs)

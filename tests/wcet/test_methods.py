@@ -38,9 +38,15 @@ def test_shifting_or_scaling_the_times_moves_the_answer_alike(method, shift, fac
 def test_gumbel_matches_scipy_and_its_probability_is_for_a_run_not_a_block():
     estimate = wb.estimate_wcet(TIMES, method="gumbel", block=50)
     law = stats.gumbel_r(*stats.gumbel_r.fit(TIMES.reshape(-1, 50).max(axis=1)))
-    low, fitted, high = estimate.interval(1e-9)
-    assert fitted == pytest.approx(law.isf(50e-9), rel=1e-6)
-    assert low < GUMBEL.isf(1e-9) < high
+    assert estimate.interval(1e-9)[1] == pytest.approx(law.isf(50e-9), rel=1e-6)
+
+
+def test_the_gumbel_interval_covers_the_truth_about_nine_times_in_ten():
+    campaigns = GUMBEL.rvs((40, 1000), random_state=np.random.default_rng(0))
+    low, _, high = np.transpose(
+        [wb.estimate_wcet(c, method="gumbel").interval() for c in campaigns]
+    )
+    assert 31 <= np.sum((low < GUMBEL.isf(1e-9)) & (GUMBEL.isf(1e-9) < high)) < 40
 
 
 def test_the_exponential_limits_are_the_chi_squared_ones():
