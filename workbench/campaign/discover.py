@@ -183,7 +183,9 @@ class _Study:
         evidence = self.evidence()
         best, hoped = evidence.best(self.size, proven=True), evidence.best(self.size)
         carried = evidence.carried(best, self.registers)
-        hopeful = [e for e, hope in evidence.hopes(best, self.size).items() if hope > _WORTH_A_TRIAL]
+        hopeful = [
+            e for e, hope in evidence.hopes(best, self.size).items() if hope > _WORTH_A_TRIAL
+        ]
         unexplained = 1 - evidence.r2(best) > 5 * _WORTH_A_TRIAL
         rivals = evidence.rivals(carried, self.registers)[: most // 4 * unexplained]
         untested = [some for some in [hoped, best, *rivals] if not evidence.have_met(some)]
@@ -231,10 +233,10 @@ def _sources(program: Any, options: dict[str, Any]) -> list[Source]:
         sources = [open_source(item, **options | {"name": key}) for key, item in program.items()]
     elif isinstance(program, str | os.PathLike) or not hasattr(program, "__iter__"):
         sources = [open_source(program, **options)]
-    elif all(Path(str(item)).suffix.lower() in _PARTS_OF_A_PROGRAM for item in [*program]):
-        sources = [open_source([*program], **options)]
     else:
-        sources = [open_source(item, **options) for item in program]
+        items = list(program)
+        is_one = all(Path(str(item)).suffix.lower() in _PARTS_OF_A_PROGRAM for item in items)
+        sources = [open_source(item, **options) for item in ([items] if is_one else items)]
     if not sources:
         raise WorkbenchError("The suite is empty. Name a program or more.")
     return sources

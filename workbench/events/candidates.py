@@ -53,6 +53,10 @@ class Request:
             raise WorkbenchError(f"'{name}' is both included and excluded. Choose one.")
         if len(forced) > self.k:
             raise WorkbenchError(f"{len(forced)} events are included, but k is {self.k}. Raise k.")
+        if len(forced) > (self.registers or self.k):
+            raise WorkbenchError(
+                f"{len(forced)} events cannot share {self.registers} register(s). Include fewer."
+            )
         aside = {}
         for name in columns:
             if name in banned:

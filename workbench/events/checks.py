@@ -7,7 +7,7 @@ import numpy as np
 from workbench.tables import FloatArray
 
 _LEAST_RUNS, _SLOWEST_SHARE, _LEAST_SLOWEST = 30, 0.01, 5
-_ENOUGH_OF_THE_SLOWEST = 0.7
+_ENOUGH_OF_THE_SLOWEST, _ENOUGH_OF_ONE = 0.7, 0.5
 _LARGE_PATTERN, _NEGLIGIBLE = 0.1, 0.005  # shares of the errors' variance, and of the time's
 _SPREAD_RATIO = 3.0
 _STRETCHES = 10
@@ -62,7 +62,7 @@ def _slowest(name: str, measured: FloatArray, predicted: FloatArray, count: int)
     share = float((predicted[slowest].mean() - mean) / (measured[slowest].mean() - mean))
     runs = "the slowest run takes" if count == 1 else f"the {count:,} slowest runs take"
     advice = f"The events account for {max(share, 0):.0%} of what {runs} beyond the mean."
-    passed = share >= _ENOUGH_OF_THE_SLOWEST
+    passed = share >= (_ENOUGH_OF_ONE if count == 1 else _ENOUGH_OF_THE_SLOWEST)
     return Check(
         name, passed, share, advice + " Do not argue the worst case from them." * (not passed)
     )

@@ -24,6 +24,11 @@ class Group(NamedTuple):
     rows: IntArray
 
 
+class _Spread(NamedTuple):
+    variance: float
+    tails: float  # the relative variance of one squared deviation: 2 for a normal law
+
+
 def measured_groups(data: Data) -> list[Group]:
     """Return each set of events that enough runs counted, with the runs that counted just it."""
     counted = ~np.isnan(data.counts)
@@ -73,9 +78,10 @@ def best_group(data: Data, measured: list[Group], search: Search) -> Group:
         )
     if len(groups) == 1 or np.ptp(data.target) == 0:
         return groups[0]
-    squares = np.square(data.target - data.target.mean())
-    tails = float(np.var(squares / squares.mean()))
-    return min(groups, key=lambda group: _unexplained(data, group, search, tails))
+    times = [data.target[group.rows] for group in groups]
+    squares = np.concatenate([np.square(own - own.mean()) for own in times])
+    usual = _Spread(float(squares.mean()), float(np.var(squares / max(squares.mean(), 1e-300))))
+    return min(groups, key=lambda group: _unexplained(data, group, search, usual))
 
 
 def is_ragged(data: Data, measured: list[Group]) -> bool:
@@ -123,7 +129,7 @@ def _centred(data: Data, group: Group) -> FloatArray:
     return values
 
 
-def _unexplained(data: Data, group: Group, search: Search, tails: float) -> float:
+def _unexplained(data: Data, group: Group, search: Search, usual: _Spread) -> float:
     """Return an upper bound on the logarithm of the share that the group leaves unexplained."""
     values, runs = _centred(data, group), len(group.rows)
     moments = Moments.of(values @ values.T)
@@ -136,6 +142,10 @@ def _unexplained(data: Data, group: Group, search: Search, tails: float) -> floa
     total = np.square(values[-1])
     left = np.square(values[-1] - moments.line(chosen) @ values[:-1]) + 1e-6 * total.mean()
     optimism = (runs + len(chosen) + 1) / max(runs - len(chosen) - 1, 1)
-    # A small group may have missed the rare slow runs, so its doubt is no less than the table's.
-    doubt = max(float(np.var(left / left.mean() - total / total.mean())), tails)
-    return float(np.log(optimism * left.sum() / total.sum()) + _CAUTION * np.sqrt(doubt / runs))
+    # A small group may have missed the rare slow runs. Variance that it clearly lacks counts as
+    # unexplained, and its doubt is no less than that of the others.
+    at_most = total.mean() * np.exp(_CAUTION * np.sqrt(np.var(total / total.mean()) / runs))
+    missed = max(usual.variance - at_most, 0)
+    doubt = max(float(np.var(left / left.mean() - total / total.mean())), usual.tails)
+    share = (optimism * left.mean() + missed) / (total.mean() + missed)
+    return float(np.log(share) + _CAUTION * np.sqrt(doubt / runs))

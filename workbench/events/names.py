@@ -74,8 +74,13 @@ _THEMES = (
         "mispredicted branches",
         "this task's branches depend on its data",
     ),
+    Theme(r"idle lanes|diverg", "divergence", "the lanes of a warp take different paths"),
     Theme(r"bank|conflict", "bank conflicts", "lay out local memory so that lanes use other banks"),
-    Theme(r"transaction|coalesc|burst", "memory transactions", "the pattern of accesses matters"),
+    Theme(
+        r"transaction|coalesc|burst|sectors|global requests",
+        "memory transactions",
+        "the pattern of accesses matters",
+    ),
     Theme(
         r"inst|retired|branch|\bbr\b|\b(loads?|stores?|ldst|calls?)\b|mem access"
         r"|^l1[di] cache( access)?$|interlock|iterations",

@@ -94,10 +94,10 @@ class Selection:
         if not self.events:
             return f"No events explain the variation in {unit}."
         share = percent(self.r2) if self.r2 > 0 else "none"
+        verb = "explains" if len(self.events) == 1 else "explain"
         return (
-            f"{few(self.events, 8)} explain{'s' * (len(self.events) == 1)} {share} of the variation "
-            f"in {unit}, on {self._judged_on} held out. The mean error is "
-            f"{percent(self.relative_error)}."
+            f"{few(self.events, 8)} {verb} {share} of the variation in {unit}, on "
+            f"{self._judged_on} held out. The mean error is {percent(self.relative_error)}."
         )
 
     @property
@@ -119,18 +119,16 @@ class Selection:
             return pd.Series(implied, index=runs.index, name=self.unit)
         implied = np.full(len(runs), np.nan)
         labels = runs[[tables.require_column(runs, name) for name in self._labels]]
-        for key, at in labels.groupby(list(labels), dropna=False, observed=True).indices.items():
-            key = " / ".join(map(str, key if isinstance(key, tuple) else [key]))
-            if key not in self.common and key not in set(self.suite["part"]):
+        fitted, known = self.parts | self.common, set(self.suite["part"])
+        for label, at in labels.groupby(list(labels), dropna=False, observed=True).indices.items():
+            key = " / ".join(map(str, label if isinstance(label, tuple) else [label]))
+            if key not in known:
                 raise WorkbenchError(
                     f"Each part has costs of its own, and there are none for '{key}'. Select with "
                     "pooled=True to predict a program that was not measured."
                 )
-            implied[at] = (
-                (self.parts | self.common)[key].predict(runs.iloc[at])
-                if key in self.parts
-                else np.nan
-            )
+            if key in fitted:
+                implied[at] = fitted[key].predict(runs.iloc[at])
         return pd.Series(implied, index=runs.index, name=self.unit)
 
     def to_frame(self) -> pd.DataFrame:

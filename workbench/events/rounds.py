@@ -115,7 +115,9 @@ def gather(data: Data, measured: list[Group]) -> Evidence:
     for group in measured:
         shared[np.ix_(group.events, group.events)] += len(group.rows)
     pooled = _Likelihood(values, measured).maximise() if measured else np.eye(len(values))
-    return Evidence(data.names, Moments.of(pooled).matrix, shared, tuple(data.places(data.forced)), measured)
+    return Evidence(
+        data.names, Moments.of(pooled).matrix, shared, tuple(data.places(data.forced)), measured
+    )
 
 
 def trials(

@@ -165,8 +165,8 @@ def _notes(data: Data, sample: Sample, search: Search, among: Sequence[int]) -> 
     runs, notes = len(sample.rows), []
     if runs < len(data.target) and sample.names:
         notes.append(
-            f"Values are missing, and rows are never joined. The choice and its accuracy rest on "
-            f"the {runs:,} of {len(data.target):,} runs that counted {few(sample.names, 7)}."
+            f"Some counts are missing, and rows are never joined: the choice and its accuracy "
+            f"rest on the {runs:,} of {len(data.target):,} runs that counted {few(sample.names, 7)}."
         )
     if len(among) >= runs:
         notes.append(
@@ -175,7 +175,7 @@ def _notes(data: Data, sample: Sample, search: Search, among: Sequence[int]) -> 
         )
     elif sums := costs.combinations(sample.whole.matrix, among):
         notes.append(
-            f"Collinear, as exact sums of multiples of other events: "
+            f"Collinear, being sums of multiples of other events: "
             f"{few(sample.names[event] for event in sums)}. None is chosen beside all its terms."
         )
     if search.method == "subset" and not search.is_exhaustive(len(among)):
@@ -219,9 +219,7 @@ def _outlook(
         best = chosen
     carried = evidence.carried(best, registers)
     hopes = evidence.hopes(best, size)
-    untried = evidence.named(
-        [e for e, hope in hopes.items() if hope > _WORTH_A_ROUND]
-    )
+    untried = evidence.named([e for e, hope in hopes.items() if hope > _WORTH_A_ROUND])
     more = rounds.trials(evidence.named(carried), untried, registers)
     if more and not planned:
         doubts.append(
