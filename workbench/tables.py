@@ -18,7 +18,7 @@ TABLE_FORMAT = 1
 FORMAT_KEY = "workbench_format"
 """The key in a Parquet file's metadata, or a CSV file's column. Without it the format is 1."""
 
-IDENTITY = ("program", "platform", "scenario", "config", "segment")
+IDENTITY = ("program", "platform", "scenario", "config", "processor", "segment")
 """Runs that differ in one of these are unlike, and are never pooled in silence."""
 FLAGS = ("simulated", "summary", "unordered", "censored", "failed")
 """Booleans. A `summary` row is not a single run, `unordered` rows come from a histogram, and a

@@ -1,6 +1,7 @@
 """Drives a source through a campaign, and builds the runs table."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from workbench.errors import WorkbenchError, whole_number
 from workbench.progress import progress_bar
 
 _MOST_RUNS = 100_000_000
+_LIVE_JOB_SECONDS = 0.5
 
 
 class Interrupted(KeyboardInterrupt):
@@ -23,6 +25,25 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, table: pd.DataFrame) -> None:
         super().__init__()
         self.table = table
+
+
+class _OneAtATime:
+    """A `Dispatcher` for real hardware: not even the next inputs are drawn during a job."""
+
+    def __init__(self) -> None:
+        self.finished: dict[int, Columns] = {}
+
+    def run(
+        self, make_job: Callable[[range], Job], runs: range, multiple: int
+    ) -> Generator[range, None, None]:
+        size = multiple
+        while runs:
+            batch, runs = runs[:size], runs[size:]
+            started = time.perf_counter()
+            self.finished[batch.start] = make_job(batch)(None)
+            fitting = int(size * min(8, _LIVE_JOB_SECONDS / (time.perf_counter() - started)))
+            size = max(multiple, fitting - fitting % multiple)
+            yield batch
 
 
 @dataclass(frozen=True)
@@ -34,6 +55,7 @@ class Campaign:
     workers: int | None = None
     executor: Any = None
     progress: bool = True
+    on_rows: Callable[[pd.DataFrame], None] | None = None  # told of runs as they finish
 
     def collect(
         self,
@@ -62,17 +84,29 @@ class Campaign:
         def table() -> pd.DataFrame:
             return self._table(dispatcher.finished, groups, turns, first_run, first_group)
 
-        dispatcher = Dispatcher(self.workers if source.parallel else 1, self.executor)
+        dispatcher = self._dispatcher()
         batches = dispatcher.run(make_job, range(first_run, first_run + runs), source.activations)
         try:
             with progress_bar(runs, label, show=self.progress) as bar, closing(batches):
                 for batch in batches:
                     bar.update(len(batch))
+                    if self.on_rows:
+                        latest = {batch.start: dispatcher.finished[batch.start]}
+                        self.on_rows(self._table(latest, groups, turns, first_run, first_group))
         except KeyboardInterrupt:
             if not any(dispatcher.finished.values()):
                 raise
             raise Interrupted(table()) from None
         return table()
+
+    def _dispatcher(self) -> Dispatcher | _OneAtATime:
+        if self.source.identity.get("simulated", True):
+            return Dispatcher(self.workers if self.source.parallel else 1, self.executor)
+        if self.executor is not None:
+            raise WorkbenchError(
+                "The host is this computer, so it takes no executor. Leave it out."
+            )
+        return _OneAtATime()
 
     def _table(
         self,

@@ -1,16 +1,30 @@
 """`wb.measure`: from a program to the runs table."""
 
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import pandas as pd
 
 from workbench.campaign.collect import Campaign, Interrupted
+from workbench.campaign.journal import Journal
 from workbench.campaign.pmu import Events, make_groups
-from workbench.campaign.sources import open_source
+from workbench.campaign.sources import Source, open_source
 from workbench.catalog.tasks import Program
-from workbench.errors import warn
+from workbench.errors import WorkbenchError, warn
+from workbench.files import PathLike
+from workbench.tables import require_table_path
 
 DEFAULT_RUNS = 1000
+
+
+@runtime_checkable
+class Live(Protocol):
+    """What a source on real hardware does besides."""
+
+    def countable(self, events: Any) -> Any:
+        """Return the events to count, given those asked for and what the machine allows."""
+
+    def review(self, table: pd.DataFrame) -> None:
+        """Warn of whatever the finished runs give reason to doubt."""
 
 
 def measure(
@@ -22,6 +36,7 @@ def measure(
     workers: int | None = None,
     executor: Any = None,
     progress: bool = True,
+    output: PathLike | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """Run a program many times, and return one row for each run.
@@ -46,6 +61,9 @@ def measure(
         executor or Dask client to use instead.
     progress
         Whether to show a bar for long campaigns.
+    output
+        A .csv or .parquet file to save the table in. Until then, runs on the host are appended
+        to NAME.partial.csv as they finish.
 
     Other Parameters
     ----------------
@@ -56,9 +74,9 @@ def measure(
         function of a NumPy `Generator`, or a Series of recorded values. A DataFrame is recorded
         inputs, one row a run. One function may return a dict of related inputs.
     recorded : path
-        A file of recorded inputs, with a column for each.
+        A file of recorded inputs, with a column for each, or a .npz saved by `find_slow_inputs`.
     platform : str, path or the result of `load_platform`
-        By default "pi3".
+        By default "pi3", which is simulated. "host" is this Linux computer, for real.
     caches : {"cold", "warm"}
         "warm" makes an untimed run first.
     corunners : list
@@ -73,8 +91,9 @@ def measure(
         For the compiler: a level ("2"), a dict of macros, and a list of folders.
     max_instructions, stack_bytes : int
         Where a run counts as endless (200 million), and as overflowing its stack (1 MiB).
-    name : str
-        What the `program` column says. By default, the file's name.
+    name, scenario : str
+        What the `program` and `scenario` columns say. By default, the file's name, and the
+        co-runners' names.
 
     Examples
     --------
@@ -82,11 +101,44 @@ def measure(
     >>> len(runs), bool(runs["cycles"].corr(runs["BR_MIS_PRED"]) > 0)
     (20, True)
     """
+    if output is not None:
+        require_table_path(output)
     source = open_source(program, **options)
-    runs = (source.recorded_rows or max(DEFAULT_RUNS, source.activations)) if runs is None else runs
-    campaign = Campaign(source, seed, workers, executor, progress)
+    how = {"seed": seed, "workers": workers, "executor": executor, "progress": progress}
     try:
-        return campaign.collect(runs, make_groups(source, events))
+        return run_campaign(source, runs, events, output=output, **how)
     except Interrupted as interrupted:
-        warn(f"Interrupted: the table has {len(interrupted.table):,} of {runs:,} runs.")
+        asked = runs or default_runs(source.recorded_rows, source.activations)
+        warn(f"Interrupted: the table has {len(interrupted.table):,} of {asked:,} runs.")
         return interrupted.table
+
+
+def default_runs(recorded_rows: int | None, activations: int) -> int:
+    return recorded_rows or max(DEFAULT_RUNS, activations)
+
+
+def run_campaign(
+    source: Source, runs: int | None, events: Events | None, *, output: PathLike | None, **how: Any
+) -> pd.DataFrame:
+    """Return the runs, saved to `output` even if Ctrl-C ends them. `how` goes to `Campaign`."""
+    runs = default_runs(source.recorded_rows, source.activations) if runs is None else runs
+    live = source if isinstance(source, Live) else None
+    journal = None if output is None else Journal(output)
+    campaign = Campaign(source, on_rows=journal.append if journal and live else None, **how)
+    try:
+        table = campaign.collect(
+            runs, make_groups(source, live.countable(events) if live else events)
+        )
+    except Interrupted as interrupted:
+        if journal:
+            journal.finish(interrupted.table)
+        raise
+    except WorkbenchError as error:
+        if journal and journal.path.exists():
+            raise WorkbenchError(f"{error} The runs before it are in {journal.path}.") from None
+        raise
+    if journal:
+        journal.finish(table)
+    if live:
+        live.review(table)
+    return table

@@ -69,6 +69,11 @@ def is_event_name(name: str) -> bool:
     return name.upper() in Event.__members__ or name.upper() == "CPU_CYCLES"
 
 
+def is_hardware_event(name: str) -> bool:
+    """Say whether a name, Arm's or perf's, is of an event that needs a hardware counter."""
+    return name.upper() in Event.__members__ or name.lower() in _GENERIC
+
+
 def is_raw_code(name: str) -> bool:
     return bool(_RAW.fullmatch(name.lower()))
 

@@ -16,6 +16,8 @@ def combine(tables: Mapping[str, pd.DataFrame], *, pool: bool) -> pd.DataFrame:
     limits.check_shape(sum(map(len, tables.values())), len(columns))
     _require_like_columns(tables)
     labels = _labels(list(tables))
+    if all({"launch", "segment", "program"} <= set(table.columns) for table in tables.values()):
+        tables = _as_launches(tables)
     events = {path: frozenset(table.columns) - set(RESERVED) for path, table in tables.items()}
     # Files that count different events are one program's groups, and a run a file is one
     # program's runs. But long files of the same events may each be a different program.
@@ -39,6 +41,17 @@ def combine(tables: Mapping[str, pd.DataFrame], *, pool: bool) -> pd.DataFrame:
             added["group"] = own.map(numbers)
         parts.append(table.assign(**added))
     return pd.concat(parts, ignore_index=True)
+
+
+def _as_launches(tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Number the launches in ProfCounter's logs in turn, under the first log's name."""
+    program, first, renumbered = next(iter(tables.values()))["program"].iloc[0], 0, {}
+    for path, table in tables.items():
+        launches = first + pd.factorize(table["launch"])[0]
+        named_after_file = (table["program"] == Path(path).stem).all()
+        table = table.assign(program=program) if named_after_file else table
+        renumbered[path], first = table.assign(launch=launches), launches.max() + 1
+    return renumbered
 
 
 def _labels(paths: list[str]) -> dict[str, str]:

@@ -233,10 +233,10 @@ def _with_header(layout: Layout, length: int) -> Layout:
             [f"{a} ({b.strip('()[]')})" if unit_of(b.strip("()[]")) else a for a, b in pairs]
         ]
     # In "cycles / timeout / 100" the second line is a bad row, and must not pass for the header.
-    if len(fitting) > 1 and fitting[-1] is candidates[-1] and fitting[-2] is candidates[-2]:
-        if _names_a_time(fitting[-2]) and not _names_a_time(fitting[-1]):
-            layout = replace(layout, first_row=plain[-1], above=layout.above[:-1])
-            fitting.pop()
+    last_two_fit = len(fitting) > 1 and fitting[-2:] == candidates[-2:]
+    if last_two_fit and _names_a_time(fitting[-2]) and not _names_a_time(fitting[-1]):
+        layout = replace(layout, first_row=plain[-1], above=layout.above[:-1])
+        fitting.pop()
     if layout.above and is_comment(layout.above[-1].text) and not any(map(_names_a_time, fitting)):
         commented = _commented_header(layout.above[-1].text, layout, length)
         if commented and (not fitting or _names_a_time(commented)):

@@ -96,7 +96,7 @@ def with_usual_types(table: pd.DataFrame, *, exact: bool, notes: Notes) -> pd.Da
         elif name.endswith("seconds") and column.dtype.kind in "iuf":
             column = column.astype(float)
         elif _is_whole(column, floats_too=not exact or column.hasnans) and name != "interval":
-            plain = name in RESERVED and name != "exit_code" and not column.hasnans
+            plain = name in RESERVED and not column.hasnans
             column = column.astype("int64" if plain else "Int64")
         elif name in TIMES and column.dtype.kind not in "iuf":
             raise WorkbenchError(

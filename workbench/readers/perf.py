@@ -135,7 +135,7 @@ def _column_names(counts: list[Count], core: str | None, notes: Notes) -> dict[s
     sharing = defaultdict(list)
     for event, (name, _) in parts.items():
         sharing[name].append(event)
-    names = {}
+    names: dict[str, str] = {}
     for event, (name, modifier) in parts.items():
         if len(sharing[name]) > 1 and modifier:
             name = f"{name}:{modifier}"

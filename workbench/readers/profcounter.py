@@ -32,7 +32,9 @@ def stamps(data: bytes, name: str) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=["launch", "id", "cycle"])
     filled = not _is_text(data) and len(table) * 8 == len(data) and len(table) >= 64
     filled &= len(table).bit_count() == 1
-    table["may_have_overflowed"] = filled | (table.groupby("launch")["id"].transform("size") >= FIFO_STAMPS)
+    table["may_have_overflowed"] = filled | (
+        table.groupby("launch")["id"].transform("size") >= FIFO_STAMPS
+    )
     if table["may_have_overflowed"].any():
         why = "fills its buffer" if filled else f"has {FIFO_STAMPS} or more stamps in a launch"
         warn(
@@ -52,7 +54,9 @@ def parse(data: bytes, name: str) -> pd.DataFrame:
     before = log.groupby("launch")[["id", "cycle"]].shift().astype("Int64")
     log = log[before["id"].notna()]
     if log.empty:
-        raise WorkbenchError(f"{name} has only one stamp a launch. A segment needs two checkpoints.")
+        raise WorkbenchError(
+            f"{name} has only one stamp a launch. A segment needs two checkpoints."
+        )
     segment = before["id"].dropna().astype(str) + " -> " + log["id"].astype(str)
     table = pd.DataFrame(
         {

@@ -11,7 +11,7 @@ import pandas as pd
 
 from workbench.errors import WorkbenchError, warn
 from workbench.files import PathLike
-from workbench.readers import cyclictest, hyperfine, naming, perf
+from workbench.readers import cyclictest, hyperfine, naming, perf, profcounter
 from workbench.readers.binary import read_binary, require_known_format
 from workbench.readers.combine import combine
 from workbench.readers.delimited import read_delimited
@@ -112,33 +112,38 @@ def _natural_order(name: str) -> list[str]:
 
 
 def _explained(
-    source: str, reader: Callable[[bytes, Hints, Notes], pd.DataFrame], hints: Hints
+    source: str, reader: Callable[[str, bytes, Hints, Notes], pd.DataFrame], hints: Hints
 ) -> pd.DataFrame:
     """Read one file, and put its name before each error and warning."""
     label = "Standard input" if source == STDIN else source
     notes: Notes = []
     try:
-        table = reader(load(source, notes), hints, notes)
+        table = reader(label, load(source, notes), hints, notes)
     except WorkbenchError as error:
-        raise WorkbenchError(f"{label}: {error}") from None
+        named = str(error).startswith((f"{label}, line", f"{label} has", f"{label} holds"))
+        raise WorkbenchError(str(error) if named else f"{label}: {error}") from None
     for note in notes:
         warn(f"{label}: {note}")
     return table
 
 
-def _read_plain(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
+def _read_plain(label: str, data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
     table = read_binary(data, hints, notes)
     if table is None:
         table = read_delimited(as_text(data, hints.encoding), hints, notes)
     return _require_rows(table)
 
 
-def _read_runs(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
+def _read_runs(label: str, data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
     table = read_binary(data, hints, notes)
     if table is not None and data.startswith(b"PAR1") and naming.is_own_table(table):
         return _require_rows(table)
     if table is None:
+        if b"\0" in data[:_HEAD_BYTES] and profcounter.recognises(data[:_HEAD_BYTES]):
+            return profcounter.parse(data, label)
         text = as_text(data, hints.encoding)
+        if profcounter.recognises(text[:_HEAD_BYTES]):
+            return profcounter.parse(text, label)
         if (table := _read_tool(text, hints, notes)) is not None:
             table = naming.with_usual_types(_require_rows(table), exact=True, notes=notes)
             reserved = [name for name in RESERVED if name in table.columns]

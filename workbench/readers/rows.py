@@ -90,13 +90,12 @@ class Rows:
             if len(cells) == self.layout.width and is_number(cells[-1].lstrip("#/% ")):
                 self._odd.setdefault("are commented out, and were left out", []).append(text)
             return True
-        if self.layout.width > 1 and len(cells) != self.layout.width and self.layout.numeric:
-            if not any(is_number(cells[p]) for p in self.layout.numeric if p < len(cells)):
-                self._odd.setdefault("are not rows of the table, and were left out", []).append(
-                    text
-                )
-                return True
-        return False
+        if self.layout.width == 1 or len(cells) == self.layout.width or not self.layout.numeric:
+            return False
+        if any(is_number(cells[place]) for place in self.layout.numeric if place < len(cells)):
+            return False
+        self._odd.setdefault("are not rows of the table, and were left out", []).append(text)
+        return True
 
     def _split_quickly(self, body: bytes) -> list[pa.ChunkedArray] | None:
         """Let Arrow split the rows. Return None if some need more care than it gives."""
@@ -136,10 +135,10 @@ class Rows:
             _trimmed(column) if b" " in body or b"\t" in body else column
             for column in table.columns
         ]
-        columns = self._without_other_lines(columns)
-        if columns is None or any(extra.null_count < len(extra) for extra in columns[width:]):
+        kept = self._without_other_lines(columns)
+        if kept is None or any(extra.null_count < len(extra) for extra in kept[width:]):
             return None
-        return columns[:width]
+        return kept[:width]
 
     def _without_other_lines(self, columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray] | None:
         """Remove comments, empty rows and repeated headers that have as many cells as a row."""

@@ -1,4 +1,4 @@
-"""An executable as the emulator needs it: segments, symbols and debug information."""
+"""An executable as it is needed to run a task: segments, symbols and debug information."""
 
 import bisect
 import functools
@@ -6,6 +6,7 @@ import hashlib
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from elftools.common.exceptions import DWARFError, ELFError
 from elftools.elf.elffile import ELFFile
@@ -33,7 +34,7 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Image:
-    """A static AArch64 executable."""
+    """A static executable: for AArch64, unless it is for the host's harness."""
 
     name: str
     segments: tuple[Segment, ...]
@@ -88,16 +89,16 @@ class Image:
 
 
 @functools.lru_cache(maxsize=16)
-def load_image(name: str, elf: bytes) -> Image:
-    """Read an executable, and refuse one that the emulator cannot run."""
+def load_image(name: str, elf: bytes, *, emulated: bool = True) -> Image:
+    """Read an executable. If it is to be `emulated`, refuse one that the emulator cannot run."""
     try:
-        return _read(name, ELFFile(io.BytesIO(elf)))
+        return _read(name, ELFFile(io.BytesIO(elf)), emulated)
     except (ELFError, DWARFError, ValueError, OverflowError) as error:
         raise WorkbenchError(f"{name} is a damaged ELF file ({error}). Build it again.") from None
 
 
-def _read(name: str, elf: ELFFile) -> Image:
-    if elf["e_machine"] != "EM_AARCH64" or not elf.little_endian:
+def _read(name: str, elf: ELFFile, emulated: bool) -> Image:
+    if emulated and (elf["e_machine"] != "EM_AARCH64" or not elf.little_endian):
         raise WorkbenchError(
             f"{name} is built for {elf.get_machine_arch()}, not little-endian AArch64. "
             "Pass the C source, or cross-compile it."
@@ -122,6 +123,7 @@ def _read(name: str, elf: ELFFile) -> Image:
     if not any(segment.executable for segment in segments):
         raise WorkbenchError(f"{name} has no code.")
     functions = symbols["STT_FUNC"]
+    word: Literal["Q", "I"] = "Q" if elf.elfclass == 64 else "I"
     initialisers = elf.get_section_by_name(".init_array")
     return Image(
         name=name,
@@ -134,5 +136,5 @@ def _read(name: str, elf: ELFFile) -> Image:
             loads[0]["p_vaddr"] - loads[0]["p_offset"] + elf["e_phoff"],
             elf["e_phnum"],
         ),
-        constructors=tuple(memoryview(initialisers.data()).cast("Q")) if initialisers else (),
+        constructors=tuple(memoryview(initialisers.data()).cast(word)) if initialisers else (),
     )

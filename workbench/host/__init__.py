@@ -1,0 +1,1 @@
+"""Live measurements on this Linux computer, and a harness to carry to another."""
