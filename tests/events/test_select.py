@@ -232,7 +232,7 @@ def test_the_conclusion_names_what_an_engineer_can_act_on(planted):
     ("change", "words"),
     [
         (lambda table: table.assign(cycles=5), "same in every run"),
-        (lambda table: table[["cycles"]], "No event that varies"),
+        (lambda table: table[["cycles"]], "no candidate whose count varies"),
     ],
 )
 def test_nothing_to_explain_is_an_answer_and_no_error(planted, change, words):

@@ -24,7 +24,7 @@ def fit_line(data: Data, events: Sequence[str]) -> tuple[Any, float]:
     """Return the robust fit on every run that counted the events, and its time at zero counts."""
     at = data.places(events)
     rows = counting(data, tuple(at)).rows
-    counts = data.counts[np.ix_(at, rows)].T
+    counts = data.counts[at][:, rows].T
     mean = counts.mean(axis=0)
     # statsmodels loses the intercept beside counts that are huge, or nearly constant.
     centred = bool((np.abs(mean) > np.minimum(1e9, 1e4 * counts.std(axis=0))).any())
@@ -110,7 +110,8 @@ def inflation(matrix: FloatArray, chosen: Chosen) -> FloatArray:
 def copies(stack: FloatArray, order: Sequence[int]) -> dict[int, int]:
     """Return the events that move exactly in step with an earlier one in `order`, with that one."""
     varies = np.diagonal(stack, axis1=1, axis2=2) > 0
-    same = ((np.abs(stack) > 1 - 1e-12) | ~(varies[:, :, None] | varies[:, None, :])).all(axis=0)
+    apart = (np.abs(stack) < 1 - 1e-12) & (varies[:, :, None] | varies[:, None, :])
+    same = apart.sum(axis=0) == 0
     found: dict[int, int] = {}
     for place, event in enumerate(order):
         earlier = [other for other in order[:place] if same[event, other]]

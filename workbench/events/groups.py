@@ -121,7 +121,7 @@ def _shortlist(data: Data, search: Search) -> Group:
 def _centred(data: Data, group: Group) -> FloatArray:
     values = np.ones((len(group.events) + 2, len(group.rows)))
     values[1:-1], values[-1] = (
-        data.counts[np.ix_(group.events, group.rows)],
+        data.counts[np.array(group.events, np.int64)[:, None], group.rows],
         data.target[group.rows],
     )
     values[1:] -= values[1:, :1]

@@ -35,7 +35,8 @@ class Selection:
     accuracy
         `r2` and `relative_error` with at most 1, 2, ... `k` events.
     held_out
-        The `measured` and `predicted` target of each run that was judged.
+        The `measured` and `predicted` target of each run that was judged, and its `part` where each
+        has costs of its own.
     checks
         Of the errors, each with a `name`, `passed`, `effect` and `advice`.
     doubts, notes
@@ -184,8 +185,8 @@ class Selection:
             suite = {
                 "Part": self.suite["part"],
                 "Its own events": [", ".join(map(str, own)) for own in self.suite["events"]],
-                "Their R²": self.suite["own_r2"].round(3),
-                "R² of the common": self.suite["common_r2"].round(3),
+                "Their R²": self.suite["own_r2"].round(4),
+                "R² of the common": self.suite["common_r2"].round(4),
                 "Mean error": self.suite["relative_error"].map(percent, na_action="ignore"),
             }
             shown.append(pd.DataFrame(suite).dropna(axis=1, how="all"))

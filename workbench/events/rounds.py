@@ -75,7 +75,7 @@ class Evidence:
     def hopes(self, best: Chosen, size: int) -> dict[int, float]:
         """Return the most that each other event could yet add to the R² of the best, best first."""
         left, hopes = self._left(best), {}
-        # A cause can hide until the others are accounted for, so runs without them count for little.
+        # A cause can hide until the others are accounted for, so runs without them count little.
         runs = np.zeros(len(self.names))
         for events, rows in self.groups:
             beside = [event for event in best if event in events]
@@ -109,8 +109,10 @@ class Evidence:
 def gather(data: Data, measured: list[Group]) -> Evidence:
     """Pool the groups. Two events that never met are taken to share only what others explain."""
     values = np.vstack([np.ones(len(data.target)), data.counts, data.target])
-    values[1:] -= np.nanmean(values[1:], axis=1, keepdims=True)
-    values[1:] /= np.maximum(np.nanstd(values[1:], axis=1, keepdims=True), 1e-300)
+    for row in values[1:]:
+        seen = row[~np.isnan(row)]
+        row -= seen.mean()
+        row /= seen.std() or 1
     shared = np.zeros((len(data.names),) * 2)
     for group in measured:
         shared[np.ix_(group.events, group.events)] += len(group.rows)
@@ -167,7 +169,7 @@ class _Likelihood:
         self.seen = np.tile(np.eye(widest), (len(groups), 1, 1))
         for index, group in enumerate(groups):
             at = [0, *(event + 1 for event in group.events), self.size - 1]
-            own = values[np.ix_(at, group.rows)]
+            own = values[np.array(at)[:, None], group.rows]
             places[index, : len(at)] = at
             self.seen[index, : len(at), : len(at)] = own @ own.T / len(group.rows)
             self.seen[index, range(1, len(at)), range(1, len(at))] += _RIDGE

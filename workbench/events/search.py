@@ -99,7 +99,7 @@ def best_sets(
     for size in range(min(most, events)):
         usable = variance > (1e-10 if size < len(forced) else 1 / most_inflation)
         scale = np.where(usable, 1 / np.sqrt(np.where(usable, variance, 1)), 0)
-        allowed = usable.any(axis=1)
+        allowed = usable.sum(axis=1) > 0
         if size < len(forced):
             allowed = np.arange(events)[None] == forced[size]
         elif together is not None:

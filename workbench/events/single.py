@@ -95,7 +95,7 @@ def select_one(data: Data, request: Request) -> Selection:
         ),
         checks=checks,
         doubts=tuple(doubts),
-        notes=(*data.notes, *_notes(data, sample, search, among)),
+        notes=(*data.notes, *_notes(data, sample, search, among), *_fewer(curve, chosen)),
         set_aside=data.set_aside | in_step,
         candidates=tuple(data.names),
         next_groups=outlook.next_groups,
@@ -136,7 +136,7 @@ def _conclusion(data: Data, table: pd.DataFrame, r2: float) -> str:
     if np.ptp(data.target) == 0:
         return "The time is the same in every run, so there is nothing to explain."
     if not data.names:
-        return "No event that varies was counted, so none can explain the time."
+        return "No events explain the time: there is no candidate whose count varies."
     if table.empty or r2 < LEAST_R2:
         return "No events explain the time: its variation follows none of those counted."
     return wording.conclusion(
@@ -161,12 +161,18 @@ def _doubts_about_accuracy(
     return doubts
 
 
+def _fewer(curve: pd.DataFrame, chosen: Chosen) -> list[str]:
+    enough = int((curve["r2"] >= curve["r2"].iloc[-1] - _WORTH_A_ROUND).argmax()) + 1
+    return [f"k={enough} comes within {_WORTH_A_ROUND} of this R²."] * (enough < len(chosen))
+
+
 def _notes(data: Data, sample: Sample, search: Search, among: Sequence[int]) -> list[str]:
     runs, notes = len(sample.rows), []
     if runs < len(data.target) and sample.names:
         notes.append(
-            f"Some counts are missing, and rows are never joined: the choice and its accuracy "
-            f"rest on the {runs:,} of {len(data.target):,} runs that counted {few(sample.names, 7)}."
+            "Some counts are missing, and rows are never joined: the choice and its accuracy "
+            f"rest on the {runs:,} of {len(data.target):,} runs that counted "
+            f"{few(sample.names, 7)}."
         )
     if len(among) >= runs:
         notes.append(
@@ -174,9 +180,10 @@ def _notes(data: Data, sample: Sample, search: Search, among: Sequence[int]) -> 
             "very strong one can be found. Measure more runs."
         )
     elif sums := costs.combinations(sample.whole.matrix, among):
+        collinear = [sample.names[event] for event in sums]
         notes.append(
-            f"Collinear, being sums of multiples of other events: "
-            f"{few(sample.names[event] for event in sums)}. None is chosen beside all its terms."
+            f"Collinear, being sums of multiples of other events: {few(collinear)}. None is "
+            "chosen beside all its terms."
         )
     if search.method == "subset" and not search.is_exhaustive(len(among)):
         notes.append("There are too many subsets to try all, so the most promising were extended.")

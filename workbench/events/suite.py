@@ -150,12 +150,12 @@ class _Common:
         chosen = {
             p: self._choose((self.program != p) | alone, self.search) for p in set(self.program)
         }
-        for index, part in enumerate(self.parts.values()):
+        for index, (key, part) in enumerate(self.parts.items()):
             samples, path = chosen[self.program[index]]
             sample = samples[index]
             predicted = sample.held_out(path, [])
             curves.append(accuracy(sample.target, predicted))
-            columns = {"measured": sample.target, "predicted": predicted[-1]}
+            columns = {"measured": sample.target, "predicted": predicted[-1], "part": key}
             held.append(pd.DataFrame(columns, index=part.runs.index[part.rows[sample.rows]]))
         return curves, pd.concat(held)
 
@@ -258,6 +258,8 @@ class _Common:
         registers = usable_registers(self.data, self.request)
         if self.request.k > registers < len(self.data.names):
             doubts.append(wording.beyond_the_registers(self.request.k, registers, ()))
+        if blank := [key for key in self.parts if not own[key].events]:
+            doubts.append(f"No events explain the time of {few(blank)}, which lowers the mean R².")
         loss = np.array([own[key].r2 for key in suite["part"]]) - suite["r2"].to_numpy()
         if len(worse := suite["part"].iloc[np.argsort(-loss)[: (loss > _LARGE_LOSS).sum()]]):
             doubts.append(

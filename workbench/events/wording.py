@@ -1,7 +1,5 @@
 """The sentences of a selection."""
 
-from collections import defaultdict
-
 import pandas as pd
 
 from workbench.events import names
@@ -32,16 +30,15 @@ def conclusion(table: pd.DataFrame, r2: float, subject: str = "this task") -> st
             "These events explain the time poorly: most of its variation follows something that "
             "was not counted, or not in proportion to a count."
         )
-    families: dict[names.Theme | str, list[tuple[str, float]]] = defaultdict(list)
-    for event, share, cost in zip(table["event"], table["share"], table["cost"], strict=True):
-        # More of an event with less time is no ground for advice about that event.
-        families[(names.theme(event) if cost > 0 else None) or str(event)].append((event, share))
-    total = {family: sum(share for _, share in items) for family, items in families.items()}
+    family = [names.theme(event) or str(event) for event in table["event"]]
+    total = {key: table["share"][[item == key for item in family]].sum() for key in family}
     lead = max(total, key=total.__getitem__)
+    members = table[[item == lead for item in family]]
     amount = "Most" if total[lead] > 0.5 else "The largest share"
-    if isinstance(lead, str):
-        return f"{amount} of the variation follows {lead}."
-    events = few(event for event, _ in families[lead])
+    events = few(members["event"])
+    # More of an event with less time is no ground for advice about that event.
+    if isinstance(lead, str) or (members["cost"] <= 0).all():
+        return f"{amount} of the variation follows {events}."
     advice = lead.advice.replace("this task", subject)
     return f"{amount} of the variation follows {lead.label} ({events}): {advice}."
 

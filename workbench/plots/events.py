@@ -46,7 +46,7 @@ def plot_accuracy(selection: Selection, *, ax: Axes | None = None) -> Axes:
     else:
         for k, r2, error in zip(curve["k"], shown, curve["relative_error"], strict=True):
             text = f"±{100 * error:.2g}%" if error < 0.1 else f"±{error:,.0%}"
-            ax.annotate(text, (k, r2), (0, 8), textcoords="offset points", ha="center", size=8)
+            ax.annotate(text, (k, r2), (4, -12), textcoords="offset points", ha="left", size=8)
     margin = max(0.1 * (1 - max(lowest, -1)), 0.002)
     ax.set(ylim=(max(lowest, -1) - margin, 1 + margin), xlim=(0.6, len(curve) + 0.4))
     ax.set_xlabel("Most events allowed (k)" + ("" if selection.parts else "; ± is the mean error"))
@@ -57,7 +57,7 @@ def plot_accuracy(selection: Selection, *, ax: Axes | None = None) -> Axes:
 
 def plot_fit(selection: Selection, *, ax: Axes | None = None) -> Axes:
     """Draw the measured times against the held-out predictions."""
-    ax, held, unit = axes(ax), selection.held_out, _unit(selection)
+    ax, (held, unit) = axes(ax), _held_out(selection)
     ends = [held["measured"].min(), held["measured"].max()]
     ax.plot(ends, ends, color=GREY, lw=1, label="A perfect prediction")
     _scatter(ax, held, held["measured"])
@@ -66,22 +66,22 @@ def plot_fit(selection: Selection, *, ax: Axes | None = None) -> Axes:
     else:
         readable(ax.xaxis)
         readable(ax.yaxis)
-    ax.set(xlabel=f"Predicted, held out ({unit})", ylabel=f"Measured ({unit})")
+    ax.set(xlabel=f"Predicted, held out ({unit})", ylabel="Measured, in the same unit")
     return ax
 
 
 def plot_residuals(selection: Selection, *, ax: Axes | None = None) -> Axes:
     """Draw what each run took beyond its held-out prediction."""
-    ax, held, unit = axes(ax), selection.held_out, _unit(selection)
+    ax, (held, unit) = axes(ax), _held_out(selection)
     errors = held["measured"] - held["predicted"]
     ax.axhline(0, color=GREY, lw=1)
     if _spans_decades(held):
         _scatter(ax, held, errors / held["measured"])
-        ax.set(xscale="log", ylabel="Measured less predicted, of measured")
+        ax.set(xscale="log", ylabel="Error, as a share of the measured")
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     else:
         _scatter(ax, held, errors)
-        ax.set_ylabel(f"Measured less predicted ({plain(selection.unit)})")
+        ax.set_ylabel("Measured less predicted")
         readable(ax.xaxis)
         readable(ax.yaxis)
     ax.set_xlabel(f"Predicted, held out ({unit})")
@@ -118,6 +118,16 @@ def plot_heatmap(selection: Selection, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def _held_out(selection: Selection) -> tuple[pd.DataFrame, str]:
+    """Return the runs to draw, and their unit. Programs of unlike lengths would flatter any fit."""
+    held = selection.held_out
+    if "part" not in held:
+        return held, _unit(selection)
+    mean = held.groupby("part")["measured"].transform("mean").to_numpy()
+    relative = 100 * (held[["measured", "predicted"]] / mean[:, None] - 1)
+    return relative, f"% over the part's mean {_unit(selection)}"
+
+
 def _scatter(ax: Axes, held: pd.DataFrame, heights: pd.Series) -> None:
     """Draw the runs, thinned if many, but never without the slowest or the worst predicted."""
     x, y, measured = held["predicted"].to_numpy(), heights.to_numpy(), held["measured"].to_numpy()
@@ -129,7 +139,7 @@ def _scatter(ax: Axes, held: pd.DataFrame, heights: pd.Series) -> None:
     ax.scatter(x[rest], y[rest], s=10, color=BLUE, alpha=0.45, lw=0, label=label)
     slowest = order[-count:]
     ax.scatter(x[slowest], y[slowest], s=18, color=RED, marker="^", lw=0, label="The slowest 1%")
-    ax.legend(loc="upper left")
+    ax.legend(loc="best")
 
 
 def _spans_decades(held: pd.DataFrame) -> bool:
