@@ -18,7 +18,7 @@ from benchmarks.cpu_peers import OneRun
 from workbench.catalog.tasks import bundled_tasks
 
 CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--branch-sim=yes"]
-RUNS = 1000
+RUNS, INSTRUCTIONS = 1000, 150_000_000
 
 
 def _cachegrind(binary, folder):
@@ -37,16 +37,20 @@ def _campaign(name, runs, **options):
     return int(table["INST_RETIRED"].sum()), time.perf_counter() - started
 
 
+def _rate(short, long):
+    return (long[0] - short[0]) / (long[1] - short[1])
+
+
 def _compare(name, folder):
+    """Both rates leave out start-up: Valgrind's, and our build. The last ratio includes both."""
     run = OneRun(name)
     _campaign(name, 1)  # loads the compiled models
-    start_up, process_seconds = _cachegrind(run.build_native(folder), folder)
-    count, seconds = _cachegrind(run.build_native(folder, 150_000_000 // len(run.steps)), folder)
-    theirs = (count - start_up) / (seconds - process_seconds)  # Valgrind's start-up is left out
-    count, campaign_seconds = _campaign(name, RUNS)
-    fresh = count / campaign_seconds
-    count, seconds = _campaign(name, 5 * RUNS, inputs=run.feed.as_inputs([run.values]))
-    ratios = (count / seconds / theirs, fresh / theirs, RUNS * process_seconds / campaign_seconds)
+    calls, one_input = INSTRUCTIONS // len(run.steps), run.feed.as_inputs([run.values])
+    process = _cachegrind(run.build_native(folder), folder)
+    theirs = _rate(process, _cachegrind(run.build_native(folder, calls), folder))
+    build, campaign = _campaign(name, 1), _campaign(name, RUNS)
+    repeated = _rate(build, _campaign(name, min(calls, 20 * RUNS), inputs=one_input))
+    ratios = (repeated / theirs, _rate(build, campaign) / theirs, RUNS * process[1] / campaign[1])
     print(f"| {name} | {len(run.steps):,} | {theirs / 1e6:.0f} |", _cells(ratios), flush=True)
     return ratios
 

@@ -55,9 +55,17 @@ def jit_allocating(function: Function) -> Function:
 
 def callback(signature: Any) -> Callable[[Any], Any]:
     """Compile a function that C code can call, at its `.address`."""
-    return lambda function: numba.cfunc(signature, cache=True, error_model="numpy", _nrt=False)(
-        _stamped(function)
-    )
+    return lambda function: numba.cfunc(
+        signature, cache=True, error_model="numpy", _nrt=False, forceinline=True
+    )(_stamped(function))
+
+
+def specialise(function: Function, *arguments: Any) -> Function:
+    """Return `function` for arguments of exactly these types, which it will no longer check.
+
+    Working out the type of a large state takes numba longer than a short run does.
+    """
+    return cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
 
 
 def record(dtype: np.dtype, **values: Any) -> Record:

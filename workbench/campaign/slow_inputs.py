@@ -225,8 +225,8 @@ class _Search:
 
     def _reached_more(self) -> bool:
         uops = self._uops[self._simulator.core.emulator.decoded]
-        taken = uops["total_taken"]
-        directions = np.count_nonzero(taken) + np.count_nonzero(uops["total_executed"] - taken)
+        taken = uops["taken"]
+        directions = np.count_nonzero(taken) + np.count_nonzero(uops["executed"] - taken)
         before, self._directions = self._directions, int(directions)
         return self._directions > before
 

@@ -17,7 +17,6 @@ class PipelineSpec:
     alu_cycles: int
     load_cycles: int
     multiply_cycles: int
-    multiply_64_cycles: int
     divide_cycles: int
     fp_cycles: int
     fp_multiply_cycles: int

@@ -16,7 +16,7 @@ STACK_TOP = 0xBE00_0000
 RETURN_ADDRESS = 0xBF00_0000  # an entry returns to here, which stops the emulator
 
 _READ, _WRITE, _EXECUTE = unicorn.UC_PROT_READ, unicorn.UC_PROT_WRITE, unicorn.UC_PROT_EXEC
-Snapshot = tuple[int, list[tuple[np.ndarray, np.ndarray]]]
+Snapshot = tuple[int, list[tuple[int, np.ndarray, np.ndarray]]]
 
 
 @dataclass(frozen=True)
@@ -86,19 +86,21 @@ class AddressSpace:
     def snapshot(self) -> Snapshot:
         """Copy all that a run can change."""
         changeable = [
-            region.data[: self.heap_used] if region.start == HEAP_START else region.data
+            (region.start, region.data[: self.heap_used if region.start == HEAP_START else None])
             for region in self._regions
             if region.permissions & _WRITE
         ]
-        return self.heap_used, [(data, data.copy()) for data in changeable]
+        return self.heap_used, [(start, data, data.copy()) for start, data in changeable]
 
-    def restore(self, snapshot: Snapshot) -> None:
+    def restore(self, snapshot: Snapshot, stack_reached: int) -> None:
+        """Go back to a snapshot. The stack has never been touched below `stack_reached`."""
         heap_used, copies = snapshot
         if self.heap_used > heap_used:
             self.bytes_at(HEAP_START + heap_used, self.heap_used - heap_used)[:] = 0
         self.heap_used = heap_used
-        for data, copy in copies:
-            data[:] = copy
+        for start, data, copy in copies:
+            first = stack_reached - start if start == self.stack_bottom else 0
+            data[first:] = copy[first:]
 
     @staticmethod
     def _map(engine: unicorn.Uc, start: int, end: int, permissions: int) -> _Region:

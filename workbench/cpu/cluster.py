@@ -11,7 +11,7 @@ from workbench.cpu.hierarchy import Hierarchy, make_hierarchy, reset_hierarchy, 
 from workbench.cpu.mmu import KERNEL_SPACE
 from workbench.cpu.requests import CYCLES, REQUEST
 from workbench.jit import Record, inner_inline, jit, record, signed, unsigned
-from workbench.memory.random import seed_word
+from workbench.memory.random import derive
 
 _NEVER = 1 << 62
 _LEAD_IN_CYCLES_PER_LINE = 64
@@ -66,41 +66,28 @@ def make_cluster(
     return Cluster(make_hierarchy(platform), background, others, handler.counts, unread, state)
 
 
+@jit
 def reset_cluster(cluster: Cluster, seed: int) -> None:
-    """Start a run. The seed also sets how far the co-runners and the timer have got."""
+    """Start a run. The 32-bit seed also sets how far the co-runners and the timer have got."""
     reset_hierarchy(cluster.hierarchy, seed)
-    state, period = cluster.state, int(cluster.state["period_cycles"])
-    for number, other in enumerate(cluster.corunners):
-        other["next"] = other["first"] + seed_word(seed, 300 + number) % (
-            other["end"] - other["first"]
-        )
-        other["due_cycle"] = 0
-    state["cycle"], state["corunner"] = state["lead_in_cycles"], 0
-    state["corunner_cycle"] = 0 if len(cluster.corunners) else _NEVER
-    phase = seed_word(seed, 400) << 32 | seed_word(seed, 401)
-    state["tick_cycle"] = state["cycle"] + 1 + phase % period if period else _NEVER
-
-
-def replay(cluster: Cluster, requests: np.ndarray, counts: np.ndarray, stride: int) -> int:
-    """Serve the task's requests, and return the cycles that passed. See `pipeline` for `stride`."""
-    started = int(cluster.state["cycle"])
-    _replay(*cluster, requests, counts, stride)
-    return int(cluster.state["cycle"]) - started
+    state = cluster.state
+    for number in range(len(cluster.corunners)):
+        other = cluster.corunners[number]
+        other.next = other.first + derive(seed, 300 + number) % (other.end - other.first)
+        other.due_cycle = 0
+    state.cycle, state.corunner = state.lead_in_cycles, 0
+    state.corunner_cycle = 0 if len(cluster.corunners) else _NEVER
+    phase = int(derive(seed, signed(400)) / 2**32 * state.period_cycles)
+    state.tick_cycle = state.cycle + 1 + phase if state.period_cycles else _NEVER
 
 
 @jit
-def _replay(
-    hierarchy: Hierarchy,
-    background: np.ndarray,
-    corunners: np.ndarray,
-    handler_counts: np.ndarray,
-    unread_counts: np.ndarray,
-    state: Record,
-    requests: np.ndarray,
-    counts: np.ndarray,
-    stride: int,
-) -> None:
-    """Serve whichever request is due first: a co-runner's, the handler's or the task's."""
+def replay(cluster: Cluster, requests: np.ndarray, counts: np.ndarray, stride: int) -> int:
+    """Serve the task's requests, and return the cycles that passed. See `pipeline` for `stride`.
+
+    Each turn serves whichever request is due first: a co-runner's, the handler's or the task's.
+    """
+    hierarchy, background, corunners, handler_counts, unread_counts, state = cluster
     cycle, place = state.cycle, 0
     handler_place, resume_gap = -1, 0  # where the handler has got to, if it is running
     while place < len(requests):
@@ -136,7 +123,8 @@ def _replay(
                 state.tick_cycle += (missed + 1) * state.period_cycles
             row[CYCLES] += (done - cycle) * stride
             cycle = done
-    state.cycle = cycle
+    started, state.cycle = state.cycle, cycle
+    return cycle - started
 
 
 @inner_inline

@@ -152,7 +152,7 @@ class Decoder:
 
     def _integer(self, uop: Record, draft: _Draft, name: str, operands: str) -> int:
         """Return the latency in half cycles."""
-        spec, wide = self._spec, operands.startswith("x")
+        spec = self._spec
         if name in ("sdiv", "udiv"):
             cycles = spec.divide_cycles
             draft.sources.append(("divider", 0))
@@ -160,9 +160,7 @@ class Decoder:
             return 2 * cycles
         if _MULTIPLIES.fullmatch(name):
             uop["unit"] = Unit.MULTIPLY
-            cycles = (
-                spec.multiply_64_cycles if wide and ", w" not in operands else spec.multiply_cycles
-            )
+            cycles = spec.multiply_cycles
             if len(draft.sources) == 3:  # the addend is needed only in the last cycle
                 draft.sources[2] = _late(draft.sources[2], cycles - 1)
             return 2 * cycles + 1

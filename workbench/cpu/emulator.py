@@ -9,7 +9,7 @@ from unicorn import arm64_const as arm
 
 from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.cpu import abi, faults, native
-from workbench.cpu.address_space import RETURN_ADDRESS, AddressSpace, Snapshot
+from workbench.cpu.address_space import RETURN_ADDRESS, STACK_TOP, AddressSpace, Snapshot
 from workbench.cpu.decode import Decoder
 from workbench.cpu.system_calls import ABORT, EXIT, system_call
 from workbench.cpu.uops import DEVICE, STEP, UOP, Kind
@@ -64,7 +64,7 @@ class Emulator:
         """Return to the program's initial state, run `setup`, and write the inputs."""
         self._engine.context_restore(self._registers)
         self.output.clear()
-        self.memory.restore(self._after_setup or self._fresh)
+        self.memory.restore(self._after_setup or self._fresh, int(self._tracer["stack_reached"]))
         if self.workload.setup and self._after_setup is None:
             self.write(self.workload.fixed)
             self.write(values)
@@ -116,6 +116,7 @@ class Emulator:
             tracer["devices_end"] = self.devices["end"].max() + PAGE_BYTES
         tracer["text_start"], tracer["text_words"] = self.text_start, len(self.uops)
         tracer["uops"], tracer["steps"] = self.uops.ctypes.data, self._steps.ctypes.data
+        tracer["stack_bottom"], tracer["stack_reached"] = self.memory.stack_bottom, STACK_TOP
         tracer["devices"] = self.devices.ctypes.data
         native.attach(self._engine, self._tracers)
 
@@ -171,9 +172,9 @@ class Emulator:
         index = (pc - self.text_start) // 4
         if not 0 <= index < len(self.uops):
             raise self._fault(unicorn.UC_ERR_FETCH_PROT)
-        if self.uops["kind"][index] == Kind.UNDECODED:
+        if self.uops["kind"].item(index) == Kind.UNDECODED:
             self._decode_block(index, until)
-        if self.uops["kind"][index] == Kind.SYSTEM_CALL:
+        if self.uops["kind"].item(index) == Kind.SYSTEM_CALL:
             self._steps["instruction"][self._tracer["count"]] = index
             self._tracer["count"] += 1
             return pc + 4 if self._system_call() else RETURN_ADDRESS

@@ -6,29 +6,27 @@ import numpy as np
 
 from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.catalog.events import Event
-from workbench.cpu.mmu import (
-    DATA,
-    INSTRUCTIONS,
-    SPACE_SHIFT,
-    Mmu,
-    make_mmu,
-    micro_hit,
-    physical_line,
-    refill_micro,
-    reset_mmu,
-)
+from workbench.cpu.mmu import SPACE_SHIFT, Mmu, make_mmu, physical_line, reset_mmu, translate
 from workbench.cpu.prefetcher import STREAM, train
 from workbench.cpu.requests import Access
 from workbench.cpu.uncore import Uncore, make_uncore, read_line, reset_uncore, write_line
-from workbench.jit import Record, inner, inner_inline, record, signed
+from workbench.jit import Record, inner, inner_inline, record, signed, unsigned
 from workbench.memory.cache import MISS, Cache, install, lookup, make_cache, reset_cache, victim
-from workbench.memory.random import seed_word
+from workbench.memory.random import derive
 
-_STATE = np.dtype([(name, "i8") for name in ("trigger", "max_stride", "depth")])
+_STATE = np.dtype([(name, "i8") for name in ("trigger", "max_stride", "depth", "page_shift")])
+_STALLS = np.array(  # by Access
+    [
+        *(Event.STALL_LOAD_MISS, Event.STALL_STORE, Event.STALL_ICACHE_MISS),
+        *(Event.STALL_LOAD_MISS, Event.STALL_STORE, Event.STALL_ITLB_MISS),
+    ],
+    np.uint8,
+)
 
 
 class DataSide(NamedTuple):
     l1d: Cache
+    last_used: np.ndarray  # the line, by core and set
     store_done_cycles: np.ndarray  # by core and entry of the store buffer
     streams: np.ndarray  # by core
     state: Record
@@ -52,18 +50,29 @@ def make_hierarchy(platform: CpuPlatform) -> Hierarchy:
         trigger=prefetcher.trigger_misses,
         max_stride=prefetcher.max_stride_lines,
         depth=prefetcher.depth_lines,
+        page_shift=(platform.paging.page_bytes // platform.l1d.line_bytes).bit_length()
+        - 1,  # from lines
     )
     stores = np.zeros((cores, platform.store_buffer_lines), np.int64)
-    data = DataSide(l1d, stores, np.zeros((cores, prefetcher.streams), STREAM), state)
+    data = DataSide(
+        l1d,
+        np.zeros((cores, platform.l1d.sets), np.int64),
+        stores,
+        np.zeros((cores, prefetcher.streams), STREAM),
+        state,
+    )
     return Hierarchy(l1i, data, make_mmu(platform), make_uncore(platform))
 
 
+@inner
 def reset_hierarchy(hierarchy: Hierarchy, seed: int) -> None:
     """Make everything cold. The seed sets page placement, replacement and the refresh phase."""
-    reset_cache(hierarchy.l1i, seed_word(seed, 1))
-    reset_cache(hierarchy.data.l1d, seed_word(seed, 2))
+    reset_cache(hierarchy.l1i, derive(seed, signed(1)))
+    reset_cache(hierarchy.data.l1d, derive(seed, signed(2)))
+    hierarchy.data.last_used[:] = MISS
     hierarchy.data.store_done_cycles[:] = 0
-    hierarchy.data.streams[:] = 0
+    for stream in hierarchy.data.streams.flat:
+        stream.length = stream.seen_cycle = 0
     reset_mmu(hierarchy.mmu, seed)
     reset_uncore(hierarchy.uncore, seed)
 
@@ -73,93 +82,86 @@ def serve(
     hierarchy: Hierarchy, core: int, space: int, request: Record, cycle: int, row: np.ndarray
 ) -> int:
     """Return the cycle at which the pipeline can go on, after a request made at `cycle`."""
-    address = space << SPACE_SHIFT | signed(request.address)
-    if request.access <= Access.STORE:
-        _, data, mmu, uncore = hierarchy
-        return _load_or_store(
-            data, mmu, uncore, core, address, request.access == Access.STORE, cycle, row
+    l1i, data, mmu, uncore = hierarchy
+    address, access = space << SPACE_SHIFT | signed(request.address), request.access
+    if access <= Access.STORE:
+        done = _load_or_store(
+            data, mmu.state, uncore, core, address, access == Access.STORE, cycle, row
         )
-    if request.access == Access.FETCH:
-        return _fetch(hierarchy.l1i, hierarchy.mmu, hierarchy.uncore, core, address, cycle, row)
-    if request.access == Access.PREFETCH:
-        line = physical_line(hierarchy.mmu.state, address)
-        _prefetch(hierarchy.data.l1d, hierarchy.uncore, core, line, cycle, row)
-    elif request.access == Access.DEVICE:
-        row[Event.EXT_MEM_REQ.value] += 1
-        row[Event.EXT_MEM_REQ_NC.value] += 1
-        row[Event.BUS_ACCESS.value] += 1
-        return cycle + signed(request.address)
-    return cycle
+    elif access == Access.FETCH:
+        done = _fetch(l1i, mmu.state, uncore, core, address, cycle, row)
+    elif access <= Access.FETCH_PAGE:
+        done = translate(mmu, uncore, core, address, cycle, row)
+    else:
+        if access == Access.PREFETCH:
+            _prefetch(data, uncore, core, physical_line(mmu.state, address), cycle, row)
+        elif access == Access.DEVICE:
+            row[Event.EXT_MEM_REQ.value] += 1
+            row[Event.EXT_MEM_REQ_NC.value] += 1
+            row[Event.BUS_ACCESS.value] += 1
+            return cycle + signed(request.address)
+        return cycle
+    row[_STALLS[access]] += done - cycle
+    return done
 
 
 @inner
 def _fetch(
-    l1i: Cache, mmu: Mmu, uncore: Uncore, core: int, address: int, cycle: int, row: np.ndarray
+    l1i: Cache, paging: Record, uncore: Uncore, core: int, address: int, cycle: int, row: np.ndarray
 ) -> int:
-    if not micro_hit(mmu, core, signed(INSTRUCTIONS), address):
-        translated = refill_micro(mmu, uncore, core, signed(INSTRUCTIONS), address, cycle, row)
-        row[Event.L1I_TLB_REFILL.value] += 1
-        row[Event.STALL_ITLB_MISS.value] += translated - cycle
-        cycle = translated
-    line = address >> mmu.state.line_shift  # the instruction cache is indexed virtually
+    line = address >> paging.line_shift  # the instruction cache is indexed virtually
     if lookup(l1i, core, line) != MISS:
         return cycle
-    arrival = read_line(uncore, physical_line(mmu.state, address), cycle, row)
-    install(l1i, victim(l1i, core, line), line, arrival)
     row[Event.L1I_CACHE_REFILL.value] += 1
-    row[Event.STALL_ICACHE_MISS.value] += arrival - cycle
+    arrival = read_line(uncore, physical_line(paging, address), cycle, row)
+    install(l1i, victim(l1i, core, line), line, arrival)
     return arrival
 
 
 @inner_inline
 def _load_or_store(
     data: DataSide,
-    mmu: Mmu,
+    paging: Record,
     uncore: Uncore,
     core: int,
     address: int,
     storing: bool,
-    asked: int,
+    cycle: int,
     row: np.ndarray,
 ) -> int:
-    cycle = asked
-    if not micro_hit(mmu, core, signed(DATA), address):
-        row[Event.L1D_TLB_REFILL.value] += 1
-        cycle = refill_micro(mmu, uncore, core, signed(DATA), address, cycle, row)
-    line = physical_line(mmu.state, address)
+    line = physical_line(paging, address)
     slot = lookup(data.l1d, core, line)
-    if slot == MISS or data.l1d.slots[slot].prefetched:
-        cycle = _first_use(data, uncore, mmu.state, core, address, slot, storing, cycle, row)
-    elif storing:
-        data.l1d.slots[slot].dirty = True
-    else:
-        cycle = max(cycle, data.l1d.slots[slot].ready_cycle)
-    if cycle != asked:
-        row[Event.STALL_STORE.value if storing else Event.STALL_LOAD_MISS.value] += cycle - asked
-    return cycle
+    data.last_used[unsigned(core), unsigned(line & (data.l1d.state.sets - 1))] = line
+    if slot == MISS or data.l1d.slots[unsigned(slot)].prefetched:
+        virtual = address >> paging.line_shift
+        return _first_use(data, uncore, core, line, virtual, slot, storing, cycle, row)
+    found = data.l1d.slots[unsigned(slot)]
+    found.dirty |= storing
+    return cycle if storing else max(cycle, found.ready_cycle)
 
 
-@inner
+@inner_inline
 def _first_use(
     data: DataSide,
     uncore: Uncore,
-    paging: Record,
     core: int,
-    address: int,
+    line: int,
+    virtual_line: int,
     slot: int,
     storing: bool,
     cycle: int,
     row: np.ndarray,
 ) -> int:
     """Serve a miss or the first use of a prefetched line, and let the prefetcher see it."""
-    l1d, line = data.l1d, physical_line(paging, address)
+    l1d = data.l1d
     if slot == MISS:
         row[Event.L1D_CACHE_REFILL.value] += 1
         entry = _first_free(data.store_done_cycles[core])
         if storing and data.store_done_cycles[core, entry] > cycle:
             row[Event.STORE_BUFFER_FULL.value] += 1
             cycle = data.store_done_cycles[core, entry]
-        slot = _refill(l1d, uncore, core, line, cycle, row)
+        slot = victim(l1d, core, line)
+        _refill(l1d, uncore, slot, line, cycle, row)
         if storing:
             data.store_done_cycles[core, entry] = l1d.slots[slot].ready_cycle
     l1d.slots[slot].prefetched = False
@@ -168,12 +170,10 @@ def _first_use(
         return cycle
     arrival = max(cycle, l1d.slots[slot].ready_cycle)
     state = data.state
-    virtual = address >> paging.line_shift
-    stride = train(data.streams[core], virtual, cycle, state.trigger, state.max_stride)
-    page_shift = paging.page_shift - paging.line_shift
+    stride = train(data.streams[core], virtual_line, cycle, state.trigger, state.max_stride)
     for distance in range(1, state.depth + 1 if stride else 0):
-        if (line + distance * stride) >> page_shift == line >> page_shift:
-            _prefetch(l1d, uncore, core, line + distance * stride, cycle, row)
+        if (line + distance * stride) >> state.page_shift == line >> state.page_shift:
+            _prefetch(data, uncore, core, line + distance * stride, cycle, row)
     return arrival
 
 
@@ -188,19 +188,23 @@ def _first_free(done_cycles: np.ndarray) -> int:
 
 @inner
 def _prefetch(
-    l1d: Cache, uncore: Uncore, core: int, line: int, cycle: int, row: np.ndarray
+    data: DataSide, uncore: Uncore, core: int, line: int, cycle: int, row: np.ndarray
 ) -> None:
-    if lookup(l1d, core, line) == MISS:
+    """Bring a line in, unless it would evict the one in its set that the program used last."""
+    l1d = data.l1d
+    if lookup(l1d, core, line) != MISS:
+        return
+    slot, in_use = victim(l1d, core, line), data.last_used[core, line & (l1d.state.sets - 1)]
+    if in_use == MISS or l1d.slots[slot].line != in_use:
         row[Event.PREFETCH_LINEFILL.value] += 1
-        l1d.slots[_refill(l1d, uncore, core, line, cycle, row)].prefetched = True
+        _refill(l1d, uncore, slot, line, cycle, row)
+        l1d.slots[slot].prefetched = True
 
 
 @inner_inline
-def _refill(l1d: Cache, uncore: Uncore, core: int, line: int, cycle: int, row: np.ndarray) -> int:
+def _refill(l1d: Cache, uncore: Uncore, slot: int, line: int, cycle: int, row: np.ndarray) -> None:
     arrival = read_line(uncore, line, cycle, row)
-    slot = victim(l1d, core, line)
     if l1d.slots[slot].dirty:
         row[Event.L1D_CACHE_WB.value] += 1
         write_line(uncore, l1d.slots[slot].line, cycle, row)
     install(l1d, slot, line, arrival)
-    return slot

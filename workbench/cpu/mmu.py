@@ -1,4 +1,4 @@
-"""Address translation: where pages lie, the TLBs, and the page walk.
+"""Address translation: where pages lie, the main TLB, and the page walk.
 
 Each core's program has an address space of its own, and the interrupt handler has another. A page
 is named by its space and its number together, so TLBs need no flush.
@@ -10,29 +10,27 @@ import numpy as np
 
 from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.cpu.uncore import Uncore, read_line
-from workbench.jit import Record, inner, inner_inline, record
+from workbench.jit import Record, inner, inner_inline, record, signed
 from workbench.memory.cache import MISS, Cache, install, lookup, make_cache, reset_cache, victim
-from workbench.memory.random import scatter, seed_word
+from workbench.memory.random import derive, scatter
 
 SPACE_SHIFT = 32
 KERNEL_SPACE = 7
 _PAGE_TABLES = 8 << SPACE_SHIFT
 _ADDRESS_BITS = SPACE_SHIFT + 4
 _ENTRY_BYTES = 8
-INSTRUCTIONS, DATA = 0, 1
 _STATE = np.dtype(
     [
         (name, "i8")
         for name in (
             *("page_shift", "line_shift", "scattered", "key"),
-            *("timed", "main_cycles", "walk_cycles"),
+            *("main_cycles", "walk_cycles"),
         )
     ]
 )
 
 
 class Mmu(NamedTuple):
-    micro: Cache  # two copies a core: INSTRUCTIONS and DATA
     main: Cache
     state: Record
 
@@ -44,23 +42,21 @@ def make_mmu(platform: CpuPlatform) -> Mmu:
         page_shift=paging.page_bytes.bit_length() - 1,
         line_shift=platform.l2.line_bytes.bit_length() - 1,
         scattered=paging.placement == "random",
-        timed=paging.micro_entries > 0,
         main_cycles=paging.main_cycles,
         walk_cycles=paging.walk_cycles,
     )
     sets = paging.main_entries // paging.main_ways
     return Mmu(
-        make_cache(1, max(1, paging.micro_entries), "lru", copies=2 * platform.cores),
         make_cache(sets, paging.main_ways, "lru", copies=platform.cores),
         state,
     )
 
 
+@inner
 def reset_mmu(mmu: Mmu, seed: int) -> None:
-    """Empty the TLBs and place the pages anew, as starting a process does."""
-    reset_cache(mmu.micro, 1)
-    reset_cache(mmu.main, 1)
-    mmu.state["key"] = seed_word(seed, 200)
+    """Empty the TLB and place the pages anew, as starting a process does."""
+    reset_cache(mmu.main, seed)
+    mmu.state.key = derive(seed, signed(200))
 
 
 @inner_inline
@@ -73,17 +69,9 @@ def physical_line(state: Record, address: int) -> int:
     return address >> state.line_shift
 
 
-@inner_inline
-def micro_hit(mmu: Mmu, core: int, side: int, address: int) -> bool:
-    state = mmu.state
-    return (
-        not state.timed or lookup(mmu.micro, 2 * core + side, address >> state.page_shift) != MISS
-    )
-
-
 @inner
-def refill_micro(
-    mmu: Mmu, uncore: Uncore, core: int, side: int, address: int, cycle: int, row: np.ndarray
+def translate(
+    mmu: Mmu, uncore: Uncore, core: int, address: int, cycle: int, row: np.ndarray
 ) -> int:
     """Return the cycle at which a translation that missed its micro-TLB is ready."""
     state = mmu.state
@@ -94,5 +82,4 @@ def refill_micro(
         entry = physical_line(state, _PAGE_TABLES + _ENTRY_BYTES * page)
         cycle = read_line(uncore, entry, cycle, row) + state.walk_cycles
         install(mmu.main, victim(mmu.main, core, page), page, cycle)
-    install(mmu.micro, victim(mmu.micro, 2 * core + side, page), page, cycle)
     return cycle

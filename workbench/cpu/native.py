@@ -23,7 +23,7 @@ TRACER = np.dtype(
         for name in (
             "register",  # where uc_reg_read leaves its answer: the record's own address
             *("text_start", "text_words", "count", "limit"),
-            *("stopped_at", "last_address", "stray"),
+            *("stopped_at", "last_address", "stray", "stack_bottom", "stack_reached"),
             *("device_count", "devices_start", "devices_end"),
             *("uops", "steps", "devices", "comparisons"),  # addresses of arrays, or 0
         )
@@ -148,7 +148,10 @@ def _on_step(engine: int, pc: int, _size: int, home: int) -> None:
 @callback(
     types.boolean(types.intp, types.int64, types.intc, types.CPointer(types.int64), types.intp)
 )
-def _on_page(_engine: int, page: int, access: int, entry: Any, _home: int) -> bool:
+def _on_page(_engine: int, page: int, access: int, entry: Any, home: int) -> bool:
+    tracer = _at(home, TRACER, 0)
+    if tracer.stack_bottom <= page < tracer.stack_reached:
+        tracer.stack_reached = page
     # If a data page could be executed, each store to it would search for code to invalidate.
     entry[0] = page
     entry[1] = _READ_EXECUTE if access == _FETCH else _READ_WRITE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.catalog.cpu_spec import PredictorSpec
-from workbench.jit import Record, inner_inline, record, unsigned
+from workbench.jit import Record, inner, inner_inline, record, unsigned
 
 _WEAKLY_NOT_TAKEN, _WEAKLY_TAKEN, _STRONGLY_TAKEN = 1, 2, 3
 _STATE = np.dtype([(name, "i8") for name in ("history", "history_mask", "top")])
@@ -19,20 +19,21 @@ class Predictor(NamedTuple):
 
 
 def make_predictor(spec: PredictorSpec) -> Predictor:
-    predictor = Predictor(
+    """Return a predictor, which must be reset before use."""
+    return Predictor(
         np.zeros(spec.pattern_entries, np.int8),
         np.zeros(spec.indirect_entries, np.int64),
         np.zeros(spec.return_entries, np.int64),
         record(_STATE, history_mask=(1 << spec.history_bits) - 1),
     )
-    reset_predictor(predictor)
-    return predictor
 
 
+@inner
 def reset_predictor(predictor: Predictor) -> None:
     predictor.patterns[:] = _WEAKLY_NOT_TAKEN
-    predictor.targets[:] = predictor.returns[:] = -1
-    predictor.state["history"] = predictor.state["top"] = 0
+    predictor.targets[:] = -1
+    predictor.returns[:] = -1
+    predictor.state.history = predictor.state.top = 0
 
 
 @inner_inline

@@ -17,9 +17,12 @@ class Access(IntEnum):
     LOAD = 0
     STORE = 1
     FETCH = 2
-    PREFETCH = 3
-    DEVICE = 4  # `address` holds the latency
-    NONE = 5  # only lets the time pass
+    LOAD_PAGE = 3  # a translation that missed its micro-TLB
+    STORE_PAGE = 4
+    FETCH_PAGE = 5
+    PREFETCH = 6
+    DEVICE = 7  # `address` holds the latency
+    NONE = 8  # only lets the time pass
 
 
 REQUEST = np.dtype(

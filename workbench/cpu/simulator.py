@@ -14,6 +14,8 @@ from workbench.cpu.core import Core, trace_background
 from workbench.cpu.emulator import Stopped
 from workbench.cpu.requests import CYCLES
 from workbench.cpu.workload import Workload
+from workbench.jit import specialise
+from workbench.memory.random import seed_word
 from workbench.toolchain.feed import Values
 
 _MOST_KEPT_REQUESTS = 1 << 23  # 128 MiB; a longer run is emulated again each time
@@ -41,13 +43,18 @@ class Simulator:
         platform, handler = experiment.platform, experiment.handler
         self.core = Core(experiment.workload, platform, merge=handler is None)
         traces = {id(item[0]): item for item in experiment.corunners}
-        traced = {key: trace_background(*item, platform) for key, item in traces.items()}
+        traced = {
+            key: trace_background(*item, platform, merge=True) for key, item in traces.items()
+        }
         self._cluster = make_cluster(
             platform,
             [traced[id(workload)] for workload, _ in experiment.corunners],
-            trace_background(handler, {}, platform) if handler else None,
+            trace_background(handler, {}, platform, merge=False) if handler else None,
             experiment.interrupt_cycles,
         )
+        table = np.zeros((1, EVENT_SLOTS), np.int64)
+        self._reset = specialise(reset_cluster, self._cluster, 0)
+        self._serve = specialise(replay, self._cluster, self._cluster.background, table, 0)
         self._last_inputs: Sequence[Values] = ()
         self._kept: list[Trace] = []
 
@@ -57,7 +64,7 @@ class Simulator:
         `keep` says that the same inputs are likely to come next.
         """
         counts = np.zeros((len(activations) + self.experiment.warm, 1, EVENT_SLOTS), np.int64)
-        reset_cluster(self._cluster, seed)
+        self._reset(self._cluster, seed_word(seed, 0))
         repeated = _equal(activations, self._last_inputs)
         if repeated and self._kept:
             for trace, table in zip(self._kept, counts, strict=True):
@@ -71,18 +78,17 @@ class Simulator:
 
     def profile(self, activations: Sequence[Values], seed: int) -> np.ndarray:
         """Return the last activation's counts, with a row for each instruction in the text."""
-        reset_cluster(self._cluster, seed)
+        self._reset(self._cluster, seed_word(seed, 0))
         counts = np.zeros((len(self.core.emulator.uops), EVENT_SLOTS), np.int64)
-        for last in self._calls(activations):
+        for number, last in enumerate(self._calls(activations)):
             table = counts if last else np.zeros((1, EVENT_SLOTS), np.int64)
-            for requests in self.core.activate(table, int(last)):
+            for requests in self.core.activate(table, int(last), cold=number == 0):
                 self._replay(requests, table, int(last))
         return counts
 
     def _calls(self, activations: Sequence[Values]) -> Iterator[bool]:
         """Make the program ready for each call of its entry, and say whether that is the last."""
         emulator = self.core.emulator
-        self.core.forget_branches()
         if self.experiment.warm:
             emulator.reset(activations[0])
             yield False
@@ -97,9 +103,9 @@ class Simulator:
         self, activations: Sequence[Values], counts: np.ndarray, keep: bool
     ) -> list[Trace]:
         traces, size = [], 0
-        for _, table in zip(self._calls(activations), counts, strict=True):
-            pieces, own = [], np.zeros_like(table)
-            for requests in self.core.activate(own):
+        for number, _ in enumerate(self._calls(activations)):
+            pieces, table, own = [], counts[number], np.zeros((1, EVENT_SLOTS), np.int64)
+            for requests in self.core.activate(own, cold=number == 0):
                 self._replay(requests, table, 0)
                 size += len(requests)
                 keep = keep and size <= _MOST_KEPT_REQUESTS
@@ -116,7 +122,7 @@ class Simulator:
         for start in range(0, len(requests), size):
             if stop is not None and stop.is_set():
                 raise Stopped
-            cycles = replay(self._cluster, requests[start : start + size], table, stride)
+            cycles = self._serve(self._cluster, requests[start : start + size], table, stride)
             if not stride:
                 table[0, CYCLES] += cycles
 

@@ -9,7 +9,7 @@ from workbench.catalog.events import Event
 from workbench.jit import Record, inner, inner_inline, record, signed
 from workbench.memory.cache import MISS, Cache, install, lookup, make_cache, reset_cache, victim
 from workbench.memory.dram import Dram, make_dram, reset_dram, transfer
-from workbench.memory.random import seed_word
+from workbench.memory.random import derive
 
 _STATE = np.dtype(
     [(n, "i8") for n in ("hit_cycles", "port_cycles", "line_shift", "beats", "port_free_cycle")]
@@ -34,10 +34,11 @@ def make_uncore(platform: CpuPlatform) -> Uncore:
     return Uncore(make_cache(l2.sets, l2.ways, l2.policy), make_dram(platform.dram), state)
 
 
+@inner
 def reset_uncore(uncore: Uncore, seed: int) -> None:
-    reset_cache(uncore.l2, seed_word(seed, 100))
-    reset_dram(uncore.dram, seed_word(seed, 101))
-    uncore.state["port_free_cycle"] = 0
+    reset_cache(uncore.l2, derive(seed, signed(100)))
+    reset_dram(uncore.dram, derive(seed, signed(101)))
+    uncore.state.port_free_cycle = 0
 
 
 @inner

@@ -69,11 +69,9 @@ UOP = np.dtype(
         ("compare_bytes", "u1"),
         ("fetch_line", "i4"),
         ("offset", "i8"),
-        # Counted by the pipeline: since the last tally, and in all.
+        # Counted by the pipeline, over all runs.
         ("executed", "i8"),
         ("taken", "i8"),
-        ("total_executed", "i8"),
-        ("total_taken", "i8"),
     ],
     align=True,
 )

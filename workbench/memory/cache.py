@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.catalog.memory_spec import Policy
-from workbench.jit import Record, inline, record, signed, unsigned
+from workbench.jit import Record, inline, jit, record, signed, unsigned
 from workbench.memory.random import next_below
 
 MISS = -1
@@ -39,11 +39,12 @@ def make_cache(sets: int, ways: int, policy: Policy, *, copies: int = 1) -> Cach
     return cache
 
 
+@jit
 def reset_cache(cache: Cache, random_word: int) -> None:
     """Empty the cache and restart its replacement from a non-zero 32-bit word."""
-    cache.slots["line"] = EMPTY
-    cache.slots["dirty"] = False
-    cache.state["random"] = random_word
+    for slot in cache.slots:
+        slot.line, slot.dirty = EMPTY, False
+    cache.state.random = random_word
 
 
 @inline

@@ -35,13 +35,15 @@ def make_dram(spec: DramSpec) -> Dram:
     return dram
 
 
+@jit
 def reset_dram(dram: Dram, random_word: int) -> None:
     """Close every row, and start the run at some point between two refreshes."""
-    dram.banks[:] = (_CLOSED, 0, 0)
+    state = dram.state
+    for bank in dram.banks:
+        bank.open_row, bank.free_cycle, bank.refreshes = _CLOSED, 0, 0
     dram.bus_free_cycle[:] = 0
-    dram.state["refresh_phase"] = random_word % max(1, int(dram.state["refresh_interval_cycles"]))
-    for name in _TALLIES:
-        dram.state[name] = 0
+    state.refresh_phase = random_word % max(1, state.refresh_interval_cycles)
+    state.row_hits = state.row_misses = state.row_conflicts = 0
 
 
 @jit

@@ -14,6 +14,15 @@ def seed_word(seed: int, salt: int) -> int:
 
 
 @inline
+def derive(word: int, salt: int) -> int:
+    """As `seed_word`, from a word of 32 bits and for compiled code."""
+    word = (word + salt * 0x3C6EF372) & _WORD
+    word = ((word ^ (word >> 16)) * 0x21F0AAAD) & _WORD
+    word = ((word ^ (word >> 15)) * 0x735A2D97) & _WORD
+    return max(1, word ^ (word >> 15))
+
+
+@inline
 def next_below(state: Record, limit: int) -> int:
     """Step the xorshift register `state.random`, and return a number from 0 to `limit` - 1."""
     word = state.random
