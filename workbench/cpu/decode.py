@@ -9,7 +9,6 @@ import re
 from dataclasses import dataclass, field
 
 import capstone
-from unicorn import arm64_const
 
 from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.catalog.events import Event
@@ -66,6 +65,7 @@ class Decoder:
         undefined = (address, 4, "udf", "")
         _, _, name, operands = next(self._capstone.disasm_lite(word, address), undefined)
         draft = _Draft()
+        uop["base"] = uop["index"] = uops.NO_SOURCE
         uop["fetch_line"] = address // self._line_bytes
         uop["kind"], uop["stall_event"] = Kind.COMPUTE, Event.STALL_INTERLOCK_OTHER
         if name == "svc":
@@ -80,6 +80,7 @@ class Decoder:
             self._compute(uop, draft, name, operands)
         sources = [(_place(name, uops.NO_SOURCE), lead) for name, lead in draft.sources]
         results = [(_place(name, uops.NO_RESULT), halves) for name, halves in draft.results]
+        uop["writes"] = sum({1 << place for place, _ in results if place <= uops.SP})
         uop["sources"], uop["lead_halves"] = _columns(sources, 4, uops.NO_SOURCE)
         uop["results"], uop["latency_halves"] = _columns(results, 3, uops.NO_RESULT)
 
@@ -108,7 +109,7 @@ class Decoder:
             uop["offset"] = int(operands.rpartition("#")[2], 0)
         else:
             base, rest, write_back = match.groups()
-            uop["base"] = _unicorn_register(base)
+            uop["base"] = _place(base, uops.NO_SOURCE)
             _second_operand(uop, rest or "#0")
             for place, register in enumerate([base, *_REGISTER.findall(rest or "")]):
                 draft.sources[place] = (register, _EARLY)
@@ -202,7 +203,7 @@ def _compare(uop: Record, left: str, right: str, negated: bool = False) -> None:
     """Note a comparison's operands, which guide the search for slow inputs."""
     if re.search(r"lsr|asr|ror|xt[bh]", right) or (negated and not right.startswith("#")):
         return
-    uop["compare_bytes"], uop["base"] = _BYTES.get(left[0], 8), _unicorn_register(left)
+    uop["compare_bytes"], uop["base"] = _BYTES.get(left[0], 8), _place(left, uops.NO_SOURCE)
     _second_operand(uop, right)
     uop["offset"] *= -1 if negated else 1
 
@@ -215,7 +216,7 @@ def _second_operand(uop: Record, text: str) -> None:
     if first.startswith("#"):
         uop["offset"] = int(first[1:], 0) << shift
         return
-    uop["index"], uop["shift"] = _unicorn_register(first), shift
+    uop["index"], uop["shift"] = _place(first, uops.NO_SOURCE), shift
     if first.startswith("w"):
         uop["extend"] = Extend.SIGNED_WORD if "sxtw" in text else Extend.UNSIGNED_WORD
 
@@ -243,13 +244,6 @@ def _place(register: str, otherwise: int) -> int:
         return int(register[1:]) + uops.FIRST_VECTOR * _is_vector(register)
     named = {"flags": uops.FLAGS, "divider": uops.DIVIDER, "fp_divider": uops.FP_DIVIDER}
     return uops.SP if register.endswith("sp") else named.get(register, otherwise)
-
-
-def _unicorn_register(register: str) -> int:
-    if register.endswith("zr"):
-        return 0
-    name = "SP" if register.endswith("sp") else f"X{register[1:]}"
-    return getattr(arm64_const, f"UC_ARM64_REG_{name}")
 
 
 def _columns(pairs: list[tuple[int, int]], count: int, filler: int) -> list[tuple[int, ...]]:

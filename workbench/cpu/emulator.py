@@ -178,7 +178,7 @@ class Emulator:
             self._steps["instruction"][self._tracer["count"]] = index
             self._tracer["count"] += 1
             return pc + 4 if self._system_call() else RETURN_ADDRESS
-        self._tracer["stopped_at"] = 0
+        self._tracer["stopped_at"] = self._tracer["known"] = 0
         try:
             self._engine.emu_start(pc, _NOWHERE)
         except unicorn.UcError as error:

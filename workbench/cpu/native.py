@@ -12,16 +12,18 @@ import numpy as np
 import unicorn
 from numba import types
 from numba.extending import intrinsic
+from unicorn import arm64_const
 from unicorn.unicorn_py3.unicorn import uclib
 
-from workbench.cpu.uops import DEVICE, STEP, UOP, Extend, Kind
+from workbench.cpu.uops import DEVICE, SP, STEP, UOP, Extend, Kind
 from workbench.jit import Record, callback, inner, inner_inline, signed, unsigned
 
 TRACER = np.dtype(
-    [
+    [("registers", "i8", SP + 1)]  # first, so that their address is the record's own
+    + [
         (name, "i8")
         for name in (
-            "register",  # where uc_reg_read leaves its answer: the record's own address
+            "known",  # a bit for each of the registers that is up to date
             *("text_start", "text_words", "count", "limit"),
             *("stopped_at", "last_address", "stray", "stack_bottom", "stack_reached"),
             *("device_count", "devices_start", "devices_end"),
@@ -33,6 +35,13 @@ COMPARISON = np.dtype([("left", "i8"), ("right", "i8"), ("distance", "f8")])
 """The unequal operands that came nearest to each other at one instruction."""
 
 _WORD, _BYTE = np.dtype([("value", "i8")]), np.dtype([("value", "u1")])
+_UNICORN_REGISTERS = np.array(
+    [
+        getattr(arm64_const, f"UC_ARM64_REG_{name}")
+        for name in (*(f"X{n}" for n in range(SP)), "SP")
+    ],
+    np.intc,
+)
 _PAGE_SHIFT = 12
 _READ_EXECUTE = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
 _READ_WRITE = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
@@ -74,10 +83,13 @@ def _at(_context: Any, address: Any, dtype: Any, index: Any) -> Any:
 
 @inner_inline
 def _read(engine: int, home: int, tracer: Record, register: int) -> int:
-    if register == 0:
+    """Return a register. Asking Unicorn is slow, so its answer is kept until the next write."""
+    if register > SP:
         return 0
-    _reg_read(engine, register, home)
-    return tracer.register
+    if not tracer.known >> register & 1:
+        tracer.known |= 1 << register
+        _reg_read(engine, _UNICORN_REGISTERS[register], home + 8 * register)
+    return tracer.registers[register]
 
 
 @inner_inline
@@ -139,6 +151,7 @@ def _on_step(engine: int, pc: int, _size: int, home: int) -> None:
             elif tracer.comparisons and uop.compare_bytes:
                 _note_comparison(engine, home, tracer, uop, index)
             tracer.count += 1
+            tracer.known &= ~signed(uop.writes)
             if not tracer.stray:
                 return
     tracer.stopped_at = pc

@@ -59,15 +59,16 @@ UOP = np.dtype(
         ("results", "u1", 3),
         ("latency_halves", "i4", 3),
         # A memory access is at base + (extend(index) << shift) + offset. A comparison is of base
-        # with the rest of that sum. The registers are Unicorn's numbers; 0 is none.
-        ("base", "i2"),
-        ("index", "i2"),
+        # with the rest of that sum. Registers are numbered as in the scoreboard.
+        ("base", "u1"),
+        ("index", "u1"),
         ("extend", "u1"),
         ("shift", "u1"),
         ("size_bytes", "u1"),
         ("alignment_mask", "u1"),
         ("compare_bytes", "u1"),
         ("fetch_line", "i4"),
+        ("writes", "u4"),  # a bit for each general register
         ("offset", "i8"),
         # Counted by the pipeline, over all runs.
         ("executed", "i8"),

@@ -1,0 +1,97 @@
+import pytest
+
+import workbench as wb
+
+RARE = """#include <stdint.h>
+uint32_t key; uint8_t packet[16]; int32_t level; volatile int sink;
+static void recover(void) {
+    for (int i = 0; i < 3000; i++) sink = i;
+}
+void step(void) {
+    if (level > 50) sink = 1;
+    if (CONDITION)
+        recover();
+}
+void never_called(void) { sink = 2; }
+"""
+RANGES = {"key": wb.Range(0, 2**32 - 1), "packet": wb.Range(0, 255), "level": wb.Range(0, 100)}
+
+
+def rare(write, condition="key == 0xDEADBEEF"):
+    source = write("rare.c", RARE.replace("CONDITION", condition))
+    return {"program": source, "entry": "step", "inputs": RANGES}
+
+
+def test_the_search_comes_within_five_percent_of_the_reversed_array():
+    slow = wb.find_slow_inputs("isort", max_trials=1000)
+    found, worst = (
+        wb.measure("isort", runs=50, inputs=inputs)["cycles"].mean()
+        for inputs in (slow.inputs, {"values": range(64, 0, -1)})
+    )
+    assert found >= 0.95 * worst
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "key == 0xDEADBEEF",
+        "key == 0x12345678 && level == 77",
+        "(key ^ level) == 0x5EED5EED",
+        "key * 3ull + 11 == 0x20000002 + 10",
+        "key > 3000000000 && key < 3000000005",
+        "(packet[4] << 24 | packet[5] << 16 | packet[6] << 8 | packet[7]) == 0x7F454C46",
+    ],
+)
+def test_the_search_finds_a_slow_path_behind_a_comparison(condition, write):
+    slow = wb.find_slow_inputs(**rare(write, condition), max_trials=600)
+    assert slow.cycles > 3000 > slow.random_cycles
+
+
+def test_the_search_keeps_to_the_ranges_and_their_constraints():
+    span = wb.Range(10, 500, order="sorted")
+    values = wb.find_slow_inputs("qsort", inputs={"values": span}, max_trials=60).inputs["values"]
+    assert values.tolist() == sorted(values)
+    assert 10 <= values.min() <= values.max() <= 500
+
+
+@pytest.mark.parametrize("name", ["fft", "pid"])
+def test_the_search_does_not_lose_to_as_many_random_runs(name):
+    assert (
+        wb.find_slow_inputs(name, max_trials=200).cycles
+        >= wb.measure(name, runs=200)["cycles"].max()
+    )
+
+
+@pytest.mark.parametrize(("name", "activations"), [("pid", 1), ("fir", 3)])
+def test_saved_inputs_give_the_time_that_was_found(name, activations):
+    slow = wb.find_slow_inputs(name, max_trials=40, activations=activations, seed=2)
+    slow.save("slow.npz")
+    again = wb.measure(
+        name, recorded="slow.npz", activations=activations, seed=2, runs=slow.run + 1
+    )
+    assert again["cycles"].iloc[-1] == slow.cycles
+
+
+def test_an_input_that_crashes_the_task_is_reported(write):
+    with pytest.warns(wb.WorkbenchWarning, match=r"Wild pointer at rare\.c:8"):
+        slow = wb.find_slow_inputs(
+            **rare(write, "key == 0xDEADBEEF && *(volatile int *)8"), max_trials=200
+        )
+    assert [inputs["key"] for inputs in slow.faults.values()] == [0xDEADBEEF]
+
+
+def test_coverage_names_what_never_ran_and_leaves_out_what_cannot(write):
+    found = wb.coverage(**rare(write), runs=100)
+    assert found.unreached == ("rare.c:4-5", "rare.c:9")
+    assert found.branches[["line", "never_went_to"]].to_numpy().tolist() == [[8, 9]]
+    assert wb.coverage(**rare(write), runs=100, also=[{"key": 0xDEADBEEF}]).unreached == ()
+
+
+def test_coverage_sees_inside_a_line_and_through_a_table_of_functions(write):
+    text = """volatile int sink; int mode;
+    static void one(void) { sink = 1; }
+    static void two(void) { sink = 2; }
+    static void (*table[])(void) = {one, two};
+    int main(void) { if (mode > 5) sink = 3; table[mode](); }"""
+    lines = wb.coverage(write("t.c", text), inputs={"mode": 0}).lines
+    assert dict(zip(lines["line"], lines["ran"], strict=True)) == {2: "all", 3: "none", 5: "part"}
