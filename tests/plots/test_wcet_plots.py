@@ -49,6 +49,12 @@ def test_a_law_that_fits_lies_along_the_diagonal_of_the_qq_plot(method):
     assert np.median(abs(fitted - observed)) < 600
 
 
+def test_an_axis_of_short_times_is_in_a_unit_that_suits_them():
+    ax = wb.estimate_wcet(CYCLES / 1e10, unit="s").plot(ax=detached_axes())
+    assert ax.get_xlabel() == "Time (µs)"
+    assert ax.xaxis.get_major_formatter()(1.1e-4) == "110"
+
+
 def test_the_histogram_counts_every_run():
     ax = wb.estimate_wcet(CYCLES).plot("histogram", ax=detached_axes())
     assert ax.patches[0].get_data().values.sum() == len(CYCLES)

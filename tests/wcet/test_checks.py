@@ -63,6 +63,13 @@ def test_a_wide_lognormal_is_seldom_supported():
     assert verdicts.count("supported") <= 4
 
 
+def test_a_second_path_is_not_taken_for_a_heavy_tail():
+    for seed in range(5):
+        slow = np.random.default_rng(seed + 10).random(RUNS) < 0.02
+        times = np.where(slow, noise(seed, 5000) + 1e5, noise(seed, 2000))
+        assert check(times, "heavy tail").passed
+
+
 def test_a_large_drift_is_unsupported():
     assert wb.estimate_wcet(noise() + 20 * PLACE).verdict == "unsupported"
 

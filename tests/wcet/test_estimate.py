@@ -135,7 +135,7 @@ def test_a_slow_input_with_few_alike_runs_sets_a_supported_envelope():
     assert estimate.bound() == pytest.approx(1.2 * 3_000_002)
     assert estimate.parts["alone"].bound() == pytest.approx(1.2 * normal().max())
     assert estimate.verdict == "supported"
-    assert "slow input sets it" in repr(estimate)
+    assert "'slow input' sets it" in repr(estimate)
 
 
 def test_the_envelope_takes_the_worst_verdict_and_names_its_part():
@@ -160,6 +160,15 @@ def test_work_on_every_hundredth_activation_is_under_a_supported_bound(runs, act
     estimate = wb.estimate_wcet(simulated(cycles, activation=activation))
     assert estimate.verdict == "supported"
     assert cycles.max() <= estimate.tail() <= estimate.bound() < 1.3 * cycles.max()
+
+
+@pytest.mark.parametrize("sequences", [1, 2, 3, 6])
+def test_a_stateful_tasks_cold_starts_are_covered_and_are_not_outliers(sequences):
+    activation = np.arange(1200) % (1200 // sequences)
+    cycles = normal(1200, 0, 1000, 10) + 900 * (activation == 0)
+    estimate = wb.estimate_wcet(simulated(cycles, activation=activation))
+    assert estimate.verdict == "supported"
+    assert estimate.bound() >= 1.2 * cycles.max()
 
 
 def test_code_that_never_ran_makes_the_bound_doubtful_and_is_named_beside_it():

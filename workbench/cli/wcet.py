@@ -53,17 +53,18 @@ def wcet(
 def _print_text(estimate: Any, *, checks: bool, compare: bool) -> None:
     print(estimate)
     if estimate.parts:
-        _print_table(estimate.parts_frame())
+        _print_table(estimate.parts_frame(), estimate.unit)
     if checks:
-        _print_table(estimate.checks_frame().drop(columns=["meaning", "advice"]))
+        _print_table(estimate.checks_frame().drop(columns=["meaning", "advice"]), estimate.unit)
     if compare:
         methods = estimate.compare()
-        _print_table(methods.drop(columns="refusal"))
+        _print_table(methods.drop(columns="refusal"), estimate.unit)
         for row in methods[methods["refusal"] != ""].itertuples():
             print(f"{row.method}: {row.refusal}")
 
 
-def _print_table(frame: Any) -> None:
+def _print_table(frame: Any, unit: str) -> None:
     from workbench.markup import number
+    from workbench.wcet.wording import headings
 
-    print("\n" + frame.map(number).to_string(index=False))
+    print("\n" + frame.rename(columns=headings(unit)).map(number).to_string(index=False))

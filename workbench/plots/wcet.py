@@ -72,9 +72,9 @@ def _methods(estimate: Estimate, part: Part, ax: Axes) -> None:
     mark_deadline(estimate, part, ax.axvline)
     ax.set_yticks(rows, table["method"] + " (" + table["verdict"] + ")")
     ax.set_ylim(len(table) - 0.5, -0.5)
-    time_axis(ax.xaxis, estimate.unit)
-    if table["bound"].max() > 10 * table["bound"].min():
+    if table["bound"].max() > 30 * table["bound"].min():
         ax.set_xscale("log")
+    time_axis(ax.xaxis, estimate.unit)
     legend(ax)
 
 

@@ -20,8 +20,9 @@ def sequence(estimate: Estimate, part: Part, ax: Axes) -> None:
     if len(times) > _MOST_DOTS:
         sampled = np.random.default_rng(0).choice(len(times), _MOST_DOTS, replace=False)
         runs = np.union1d(sampled, np.argpartition(times, -500)[-500:])
+    size = 2.5 if len(runs) > 2000 else 4
     label = "Runs" if len(runs) == len(times) else "Slowest runs,\nand a sample"
-    ax.plot(runs, times[runs], ".", markersize=2.5, color=BLUE, label=label, rasterized=True)
+    ax.plot(runs, times[runs], ".", markersize=size, color=BLUE, label=label, rasterized=True)
     if warmup:
         ax.plot(times[:warmup], "o", markersize=4, color=ORANGE, label="Warm-up")
     ax.set_xlabel("Run")

@@ -4,18 +4,25 @@ from collections.abc import Callable
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from workbench.plots.canvas import readable
 from workbench.wcet.part import Part
 from workbench.wcet.result import Estimate
+from workbench.wcet.units import Scale, fitting_unit
 
 
 def time_axis(axis: Any, unit: str, name: str = "Time") -> None:
-    """Label an axis of times."""
-    axis.set_label_text(f"{name} ({unit.replace('us', 'µs')})" if unit else name)
-    readable(axis)
-    if axis.axis_name == "x":
-        axis.get_major_locator().set_params(nbins=5)
+    """Label an axis of times that has been drawn on, in a unit that suits its range."""
+    factor = 1.0
+    if tick := Scale(unit).tick_seconds:
+        unit, size = fitting_unit(max(axis.get_view_interval()) * tick)
+        factor = tick / size
+    axis.set_label_text(f"{name} ({unit})" if unit else name)
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value * factor:,.10g}"))
+    if axis.get_scale() == "log":
+        axis.set_minor_formatter(NullFormatter())
+        return
+    axis.get_major_locator().set_params(nbins=5)
 
 
 def mark_deadline(estimate: Estimate, part: Part, line: Callable[..., Any]) -> float:

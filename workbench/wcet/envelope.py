@@ -9,7 +9,7 @@ from workbench.wcet.ranks import RISK, Ranked
 
 _DEPTHS = (10, 20, 50, 100)
 _ANCHOR_DEPTH, _ANCHOR_RISK = 300, 0.001
-FEWEST_IN_A_MODE = 5
+FEWEST_IN_A_MODE, _FEWEST_IN_A_SIMULATED_MODE = 5, 3
 
 
 def fit_envelope(ranked: Ranked, depth: int | None = None) -> Fit:
@@ -18,9 +18,9 @@ def fit_envelope(ranked: Ranked, depth: int | None = None) -> Fit:
     depths = np.array([depth]) if depth else np.unique(np.minimum(_DEPTHS, deepest))
     times = ranked.spread
     thresholds, runs_each = times[depths], len(ranked) / depths
-    scales = np.array([np.mean(times[:k] - times[k]) for k in depths])
+    scales = np.array([_mean_excess(times, k) for k in depths])
     low, high = scale_limits(scales, depths)
-    if not depth and deepest >= _ANCHOR_DEPTH:
+    if not depth and _thins_out(times, deepest):
         high = np.minimum(high, _anchored_limits(times, scales))
     return Fit(
         "envelope",
@@ -50,7 +50,20 @@ def slow_mode(ranked: Ranked) -> int | None:
     count = int(gaps.argmax()) + 1
     gap, width = gaps[count - 1], times[0] - times[count - 1]
     apart = gap > 0.55 * (times[0] - times[-1]) and (ranked.simulated or gap > 3 * width)
-    return count if apart and count >= FEWEST_IN_A_MODE else None
+    fewest = _FEWEST_IN_A_SIMULATED_MODE if ranked.simulated else FEWEST_IN_A_MODE
+    return count if apart and count >= fewest else None
+
+
+def _mean_excess(times: FloatArray, depth: int) -> float:
+    return float(np.mean(times[:depth] - times[depth]))
+
+
+def _thins_out(times: FloatArray, deepest: int) -> bool:
+    """Say whether the tail grows lighter on the way up to the anchor, as a heavy one does not."""
+    deeper = min(5 * _ANCHOR_DEPTH, deepest)
+    if deeper <= _ANCHOR_DEPTH:
+        return False
+    return _mean_excess(times, _ANCHOR_DEPTH) < _mean_excess(times, deeper)
 
 
 def _anchored_limits(times: FloatArray, scales: FloatArray) -> FloatArray:
@@ -60,6 +73,6 @@ def _anchored_limits(times: FloatArray, scales: FloatArray) -> FloatArray:
     limit from those 300 covers them too. Where they are heavier, the cap rises quickly out of the
     way, so that a rare disturbance keeps its full weight.
     """
-    anchor = np.mean(times[:_ANCHOR_DEPTH] - times[_ANCHOR_DEPTH])
+    anchor = _mean_excess(times, _ANCHOR_DEPTH)
     limit = anchor * _ANCHOR_DEPTH / special.gammaincinv(_ANCHOR_DEPTH, _ANCHOR_RISK)
     return limit * np.maximum(scales / (anchor or 1), 1) ** 2

@@ -188,7 +188,8 @@ class Estimate:
         """Return the tail, the bound and its verdict at a range of probabilities."""
         if probabilities is None:
             probabilities = sorted({*_PROBABILITIES, self.probability}, reverse=True)
-        return pd.DataFrame([{"probability": p} | self._figures(p) for p in probabilities])
+        rows = [{"probability": p} | self._figures(p) for p in probabilities]
+        return pd.DataFrame(rows).assign(simulated=self.simulated)
 
     def parts_frame(self, p: float | None = None) -> pd.DataFrame:
         """Return a row for each scenario or program."""
@@ -238,10 +239,10 @@ class Estimate:
         failed = [check for check in self.checks if check.passed is False]
         failed.sort(key=lambda check: (check.name != "coverage", check.verdict != VERDICTS[-1]))
         sentences = [
-            f"Plan for {part.sample.scale.show(self.bound(p))} at {wording.chance(p)} a run"
+            f"Plan for {self.show(self.bound(p))} at {wording.chance(p)} a run"
             f"{', in simulation' * self.simulated}: {self.verdict}.",
             wording.two_figures(part, self.show(self.tail(p)), p),
-            f"This is the envelope of {len(self._parts)} sets of runs, and {part.key} sets it."
+            f"This is the envelope of {len(self._parts)} sets of runs, and '{part.key}' sets it."
             * bool(self.parts),
             self._deadline_sentence(p, deadline),
             *map(wording.doubt, failed),
@@ -279,12 +280,11 @@ class Estimate:
         missed = self.deadline is not None and not self.check_deadline().met
         figures = self.parts_frame() if self.parts else self.to_frame()
         if not self.parts:
+            figures = figures.drop(columns="simulated")
             figures["probability"] = figures["probability"].map(wording.chance)
-        unit = f" ({self.unit})" if self.unit else ""
-        titles = {name: name + unit for name in ("maximum", "tail", "bound")}
         return (
             markup.answer(*self.describe(), tone="bad" if missed else _TONES[self.verdict])
-            + markup.table(figures.rename(columns=titles | {"decided_by": "decided by"}))
+            + markup.table(figures.rename(columns=wording.headings(self.unit)))
             + f"<details><summary>Checks</summary>{markup.table(self.checks_frame())}</details>"
         )
 

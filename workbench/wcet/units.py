@@ -178,10 +178,16 @@ def split_margin(margin: Quantity) -> tuple[float, str]:
 
 def show_seconds(seconds: float) -> str:
     """Return a time in the largest unit that leaves it at 1 or more."""
-    unit = next((name for name, size in _SECONDS.items() if abs(seconds) >= 0.99995 * size), "ns")
-    number = seconds / _SECONDS[unit]
+    unit, size = fitting_unit(seconds)
+    number = seconds / size
     text = f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.4g}"
-    return f"{text} {unit.replace('u', 'µ')}"
+    return f"{text} {unit}"
+
+
+def fitting_unit(seconds: float) -> tuple[str, float]:
+    """Return the symbol and the length of the largest unit that a time fills."""
+    unit = next((name for name, size in _SECONDS.items() if abs(seconds) >= 0.99995 * size), "ns")
+    return unit.replace("u", "µ"), _SECONDS[unit]
 
 
 def _spelt(unit: str) -> str:

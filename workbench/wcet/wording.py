@@ -24,7 +24,13 @@ def chance(p: float) -> str:
     >>> chance(1e-9), chance(0.00029953), chance(0.25)
     ('1e-9', '0.0003', '0.25')
     """
-    return f"{p:.3g}".replace("e-0", "e-")
+    return f"{p:,.0f}" if p >= 999 else f"{p:.3g}".replace("e-0", "e-")
+
+
+def headings(unit: str) -> dict[str, str]:
+    """Return the titles under which the columns of an estimate's tables are shown."""
+    times = ("maximum", "low", "fitted", "high", "tail", "bound") if unit else ()
+    return {name: f"{name} ({unit})" for name in times} | {"decided_by": "decided by"}
 
 
 def decider(part: Part, p: float) -> str:

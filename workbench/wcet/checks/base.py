@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from workbench.tables import FloatArray
 from workbench.wcet.model import FEWEST_RUNS, Model
 from workbench.wcet.sample import Sample
@@ -81,10 +83,17 @@ class Evidence:
     """Whether the user set the threshold or the block."""
 
     @cached_property
+    def warm(self) -> np.ndarray:
+        """Which runs come after warm-up. A stateful task starts cold at each activation 0."""
+        warm = np.arange(len(self)) >= self.sample.warmup
+        if self.sample.activations is not None:
+            warm &= self.sample.activations > 0
+        return warm if warm.sum() >= FEWEST_RUNS else np.ones(len(self), bool)
+
+    @cached_property
     def steady(self) -> Model:
         """The model of the runs after warm-up, which has a check of its own."""
-        later = self.sample.times[self.sample.warmup :]
-        return self.model.refit(later) if FEWEST_RUNS <= len(later) < len(self) else self.model
+        return self.model if self.warm.all() else self.model.refit(self.sample.times[self.warm])
 
     @property
     def times(self) -> FloatArray:

@@ -21,11 +21,10 @@ from workbench.wcet.likelihood import fit_pareto
 from workbench.wcet.model import PLANNING_PROBABILITY
 from workbench.wcet.ranks import Ranked
 
-_SHALLOW_DEPTHS, _DEEPEST = (50, 200, 1000), 5000
+_SHALLOW_DEPTHS, _DEEPEST = (50, 200, 1000, 5000), 20_000
 _TIP = 30
 # The broad fit is one test. The shallow ones are several, and noisier.
 _BROAD_Z, _SHALLOW_Z, _CERTAIN_Z = 2.0, 3.0, 5.0
-_CLEARLY_BETTER = 2.0  # in log-likelihood
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,8 @@ def heavy_tail(evidence: Evidence) -> Check:
         grave = broad.z > _CERTAIN_Z and broad.at(1e-6) > model.planned
         return _too_heavy(broad, UNSUPPORTED if grave else DOUBTFUL)
     # The rival's figure is a best guess, so coming near the bound is enough.
-    if broad.tip > 0 and _lognormal_rival(ranked) > max(model.floor, 0.75 * model.planned):
+    exposed = model.planned > model.floor and broad.tip > 0.4
+    if exposed and _lognormal_rival(ranked) > max(model.floor, 0.75 * model.planned):
         return _too_heavy(broad, DOUBTFUL)
     if not heavy:
         return broad.finding().judged(
@@ -120,7 +120,7 @@ def _fit_pareto(ranked: Ranked, depth: int) -> _Pareto:
 
 
 def _lognormal_rival(ranked: Ranked) -> float:
-    """Return a lognormal tail's figure, or zero unless it fits the slower half clearly better.
+    """Return a lognormal tail's figure, or zero unless it fits the slower half the better.
 
     A wide lognormal is all but exponential as far as the runs go, and pulls away only past them.
     """
@@ -138,8 +138,11 @@ def _lognormal_rival(ranked: Ranked) -> float:
         misfit = (square - 2 * centre * mean + centre**2) / (2 * sigma**2)
         return misfit + np.log(sigma * np.sqrt(2 * np.pi)) + special.log_ndtr(centre / sigma) + mean
 
-    found = optimize.minimize(cost, [0.0, np.log(square) / 2], method="Nelder-Mead")
-    if half * (np.log(ratios.mean() - 1) + 1 - found.fun) < _CLEARLY_BETTER:
+    simplex = np.array([0.0, np.log(square) / 2]) + 0.1 * np.eye(3, 2)
+    options = {"initial_simplex": simplex, "fatol": 1e-8}
+    found = optimize.minimize(cost, simplex[-1], method="Nelder-Mead", options=options)
+    exponential_cost = np.log(ratios.mean() - 1) + 1
+    if found.fun >= exponential_cost:
         return 0.0
     centre, sigma = found.x[0], np.exp(found.x[1])
     level = np.log(2 * PLANNING_PROBABILITY) + special.log_ndtr(centre / sigma)

@@ -52,7 +52,7 @@ def stationarity(evidence: Evidence) -> Check:
     if reason := why_no_order(evidence):
         return untested("stationarity", reason)
     if evidence.sample.activations is not None:
-        return _growth_of_state(evidence, evidence.sample.activations[-len(evidence.times) :])
+        return _growth_of_state(evidence, evidence.sample.activations[evidence.warm])
     ranked = evidence.steady.ranked
     # Clipping keeps a few outliers, which have their own check, from passing for a shift.
     slowest, slow, fastest = ranked.times[(len(ranked) * np.array([0.01, 0.2, 0.99])).astype(int)]
