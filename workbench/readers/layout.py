@@ -94,21 +94,29 @@ def find_layout(data: bytes, hints: Hints) -> Layout:
         return _checked(_read_as(lines, separator, hints))
     rows = [line.text for line in lines if not is_comment(line.text)]
     present = [mark for mark in _SEPARATORS if any(mark in text for text in rows)]
+    if "\t" in present:
+        present = [mark for mark in present if mark != " "] + [" "] * _spaces_part_numbers(rows)
     single = _read_as(lines, NO_SEPARATOR, hints)
     layouts = [_read_as(lines, separator, hints) for separator in present]
     best = max([*layouts, single], key=_merit)
-    if best.separator in (",", " ") and best.width > 1 and single.coverage > best.coverage:
-        best = single if best.names is None else best
+    if not best.coverage and best.separator == " ":  # prose
+        best = single
     if best is single:
         _refuse_if_it_may_be_split(single, layouts, lines, hints)
     return _checked(best)
 
 
+def _spaces_part_numbers(rows: list[str]) -> bool:
+    """Say whether tabs only line columns up, as they do when mixed with spaces or doubled."""
+    cells = [cell.strip() for text in rows for cell in text.split("\t")]
+    mixed = any(" " in c and not is_number(c) and all(map(is_number, c.split())) for c in cells)
+    uneven = len({text.strip().count("\t") for text in rows}) > 1
+    return mixed or (uneven and len({len(split(text, " ")) for text in rows}) == 1)
+
+
 def _merit(layout: Layout) -> tuple[bool, bool, int, bool]:
     named = layout.width > 1 and layout.names is not None
-    # A title of two words above "1 234" is not a header, but it is just as good a guess.
-    plausible = named and (layout.separator != " " or layout.coverage > 0)
-    return layout.coverage > 0, plausible, layout.coverage, layout.separator == NO_SEPARATOR
+    return layout.coverage > 0, named, layout.coverage, layout.separator == NO_SEPARATOR
 
 
 def _refuse_if_it_may_be_split(

@@ -22,7 +22,6 @@ def is_own_table(table: pd.DataFrame) -> bool:
 
 def with_usual_names(table: pd.DataFrame, hints: Hints) -> pd.DataFrame:
     """Spell reserved columns and events in the usual way, and put durations in seconds."""
-    table = _without_row_numbers(table)
     for name in table.select_dtypes("timedelta").columns:
         table = table.assign(**{name: table[name].dt.total_seconds()})
         table = _renamed(table, {name: f"{split_unit(name)[0] or 'time'} (s)"})
@@ -34,7 +33,7 @@ def with_usual_names(table: pd.DataFrame, hints: Hints) -> pd.DataFrame:
     return _with_durations(table)
 
 
-def _without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
+def without_row_numbers(table: pd.DataFrame) -> pd.DataFrame:
     """Turn the nameless index that pandas and R write into `run`, unless there is one."""
     name = table.columns[0]
     if name in ("column_1", "Unnamed: 0", "#") and table.shape[1] > 1 and len(table) > 1:

@@ -184,6 +184,7 @@ def _read_json(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
 def _as_runs(table: pd.DataFrame, hints: Hints, notes: Notes) -> pd.DataFrame:
     if FORMAT_KEY in table.columns:
         require_known_format(table.pop(FORMAT_KEY).iloc[0])
+    table = naming.without_row_numbers(table)
     exact = naming.is_own_table(table)
     if not exact:
         if (summary := hyperfine.as_summary(table)) is not None:

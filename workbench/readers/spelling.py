@@ -20,7 +20,8 @@ def _pattern(decimal: str) -> str:
     mark, group = f"[{decimal}]", f"[{OTHER_MARK[decimal]}{GROUPING}]"
     western = f"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
     indian = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if decimal == "." else ""
-    digits = f"(?:(?:[0-9]+|{western}{indian})(?:{mark}[0-9]*)?|{mark}[0-9]+)"
+    fraction = "[.][0-9]*" if decimal == "." else ",[0-9]+"
+    digits = f"(?:(?:[0-9]+|{western}{indian})(?:{fraction})?|{mark}[0-9]+)"
     return f"^[-+{MINUS}]?{digits}(?:[eE][-+]?[0-9]+)?$"
 
 
