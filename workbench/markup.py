@@ -20,6 +20,11 @@ def answer(headline: str, *details: str, tone: str = "plain") -> str:
     )
 
 
+def note(text: str) -> str:
+    """Return a line of small print."""
+    return f'<p style="margin:.3em 0;opacity:.75;font-size:.92em">{escape(text)}</p>'
+
+
 def table(frame: pd.DataFrame) -> str:
     """Return a table without its index, with numbers made readable and text left whole."""
     sides = ["right" if pd.api.types.is_numeric_dtype(kind) else "left" for kind in frame.dtypes]

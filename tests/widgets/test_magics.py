@@ -1,0 +1,81 @@
+import pandas as pd
+import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
+
+import workbench as wb
+from workbench.widgets.magics import load_ipython_extension
+
+COUNT = """int values[64], large;
+void count(void) {
+    large = 0;
+    for (int i = 0; i < 64 && values[i] < LIMIT; i++) large += values[i];
+}
+"""
+TWICE = "kernel void twice(global int *x) {\n    x[get_global_id(0)] *= 2;\n}\n"
+
+
+@pytest.fixture
+def shell():
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    load_ipython_extension(shell)
+    yield shell
+    InteractiveShell.clear_instance()
+
+
+def run(shell, magic, line, cell):
+    with capture_output() as captured:
+        shell.run_cell_magic(magic, line, cell)
+    return "".join(output.data.get("text/html", "") for output in captured.outputs)
+
+
+def test_a_cell_of_c_takes_the_cycles_of_the_same_file(shell, write):
+    shown = run(shell, "c_task", "count -i values=0..999 -D LIMIT=950 --runs 20 --seed 3", COUNT)
+    options = {"entry": "count", "inputs": {"values": wb.Range(0, 999)}, "defines": {"LIMIT": 950}}
+    expected = wb.measure(write("count.c", COUNT), runs=20, seed=3, **options)
+    pd.testing.assert_series_equal(shell.user_ns["count_runs"]["cycles"], expected["cycles"])
+    assert f"{expected['cycles'].max():,} simulated cycles" in shown
+    again = wb.measure(shell.user_ns["count"], runs=20, seed=3)
+    pd.testing.assert_frame_equal(again, shell.user_ns["count_runs"])
+
+
+def test_an_earlier_version_of_a_cell_keeps_its_code(shell):
+    run(shell, "c_task", "count --build-only -D LIMIT=1", COUNT)
+    first = shell.user_ns["count"]
+    run(shell, "c_task", "count --build-only -D LIMIT=1", COUNT.replace("i < 64", "i < 2"))
+    slow, fast = (wb.measure(p, runs=1)["cycles"][0] for p in (first, shell.user_ns["count"]))
+    assert slow > fast
+
+
+def test_a_compile_error_has_the_line_of_the_cell_and_leaves_no_stale_runs(shell):
+    run(shell, "c_task", "count -D LIMIT=1 --runs 2", COUNT)
+    with pytest.raises(wb.WorkbenchError, match=r"count\.c:5:.*LIMIT"):
+        run(shell, "c_task", "count", COUNT)
+    assert not {"count", "count_runs"} & shell.user_ns.keys()
+
+
+def test_a_cell_finds_headers_beside_the_notebook(shell, write):
+    write("limit.h", "#define LIMIT 5\n")
+    assert "compiles" in run(shell, "c_task", "count --build-only", f'#include "limit.h"\n{COUNT}')
+
+
+def test_a_kernel_without_inputs_is_built_for_later_use(shell):
+    assert "compiles" in run(shell, "opencl", "twice --global-size 3", TWICE)
+    assert wb.run_kernel(shell.user_ns["twice"], inputs={"x": [1, 2, 3]})["x"].tolist() == [2, 4, 6]
+
+
+@pytest.mark.parametrize(
+    ("magic", "line", "words"),
+    [
+        ("c_task", "", "required: NAME"),
+        ("c_task", "../up", "name of a Python variable"),
+        ("c_task", "t --rusn 5", "Did you mean '--runs'"),
+        ("c_task", "t -i values", "NAME=VALUE"),
+        ("c_task", "t --entry 'x", "not closed"),
+        ("opencl", "t --global-size big", "like 1024"),
+    ],
+)
+def test_a_bad_flag_is_explained(shell, magic, line, words):
+    with pytest.raises(wb.WorkbenchError, match=words):
+        run(shell, magic, line, "int x;")
