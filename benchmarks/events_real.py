@@ -16,28 +16,26 @@ SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples" / "counters
 K = 5
 
 
-def explained(matrix, sets):
-    sets = np.array(sets)
-    outer = matrix[sets, -1][:, :, None]
-    inner = np.linalg.pinv(matrix[sets[:, :, None], sets[:, None, :]], hermitian=True)
-    return (inner @ outer * outer).sum(axis=(1, 2))
+def best_of(values, sets):
+    """Return the set that explains most. By QR, as some events are alike to eleven digits."""
+    factor = np.linalg.qr(values - values.mean(axis=0), mode="r")
+    bases = np.linalg.qr(factor[:, np.array(sets)].swapaxes(0, 1)).Q
+    return list(sets[np.square(factor[:, -1] @ bases).sum(axis=1).argmax()])
 
 
-def forward(matrix):
-    chosen = []
+def forward(values):
+    chosen, events = [], range(values.shape[1] - 1)
     for _ in range(K):
-        sets = [[*chosen, event] for event in range(len(matrix) - 1) if event not in chosen]
-        chosen = sets[explained(matrix, sets).argmax()]
+        chosen = best_of(values, [[*chosen, event] for event in events if event not in chosen])
     return chosen
 
 
-def best_subset(matrix):
-    sets = list(itertools.combinations(range(len(matrix) - 1), K))
-    return list(sets[explained(matrix, sets).argmax()])
+def best_subset(values):
+    return best_of(values, list(itertools.combinations(range(values.shape[1] - 1), K)))
 
 
-def top_correlations(matrix):
-    return list(np.argsort(-np.abs(matrix[-1, :-1]))[:K])
+def top_correlations(values):
+    return list(np.argsort(-np.abs(np.corrcoef(values.T)[-1, :-1]))[:K])
 
 
 def left_out(table, events, time, method):
@@ -46,13 +44,10 @@ def left_out(table, events, time, method):
     target, predicted = values[:, -1], np.empty(len(table))
     for program in table["Benchmark"].unique():
         held = (table["Benchmark"] == program).to_numpy()
-        design = np.column_stack(
-            [np.ones(len(table)), values[:, method(np.corrcoef(values[~held].T))]]
-        )
+        design = np.column_stack([np.ones(len(table)), values[:, method(values[~held])]])
         predicted[held] = design[held] @ np.linalg.lstsq(design[~held], target[~held])[0]
-    return 1 - np.mean((predicted - target) ** 2) / target.var(), np.abs(
-        predicted / target - 1
-    ).mean()
+    errors = predicted - target
+    return 1 - np.mean(errors**2) / target.var(), np.abs(errors / target).mean()
 
 
 def cases():

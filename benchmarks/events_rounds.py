@@ -52,20 +52,20 @@ def every_event(program, runs, keep):
     return table
 
 
-def best_of_all_sets(table, events):
+def best_of_all_sets(table, events, k):
     varying = [name for name in events if table[name].nunique() > 1]
-    if len(varying) <= K:
+    if len(varying) <= k:
         return varying
     matrix = np.corrcoef(table[[*varying, "cycles"]].to_numpy(float).T)
-    sets = np.array(list(itertools.combinations(range(len(varying)), K)))
-    inner = matrix[sets[:, :, None], sets[:, None, :]] + 1e-10 * np.eye(K)
+    sets = np.array(list(itertools.combinations(range(len(varying)), k)))
+    inner = matrix[sets[:, :, None], sets[:, None, :]] + 1e-10 * np.eye(k)
     outer = matrix[sets, -1][:, :, None]
     r2 = (np.linalg.solve(inner, outer) * outer).sum(axis=(1, 2))
     return [varying[event] for event in sets[r2.argmax()]]
 
 
-def screen_once(campaign, runs):
-    """Return the five highest correlations, and the five best from selection within each group."""
+def screen_once(campaign, runs, k):
+    """Return the highest correlations, and the best events from selection within each group."""
     groups = make_groups(campaign.source, campaign.source.events)
     table = campaign.collect(runs, groups)
     correlations, gains = {}, {}
@@ -78,7 +78,7 @@ def screen_once(campaign, runs):
             r2, name = max((score(rows, rows, [*chosen, name]), name) for name in left)
             gains[name], reached = r2 - reached, r2
             chosen.append(left.pop(left.index(name)))
-    return [sorted(merit, key=merit.get, reverse=True)[:K] for merit in (correlations, gains)]
+    return [sorted(merit, key=merit.get, reverse=True)[:k] for merit in (correlations, gains)]
 
 
 def score(train, test, events):
@@ -93,14 +93,15 @@ def score(train, test, events):
 
 def compare(table, runs, registers, order):
     events = [name for name in wb.list_events()["name"] if not name.startswith("STALL_")]
+    k = min(K, registers)
     train, test = table.iloc[:runs], table.iloc[runs:]
     if order:
         train = train.sample(frac=1, random_state=order)
     campaign = Campaign(Replay(train, events, registers), progress=False)
-    selection = discover([campaign], Request(k=K), runs)
-    correlated, one_pass = screen_once(campaign, runs)
+    selection = discover([campaign], Request(k=k), runs)
+    correlated, one_pass = screen_once(campaign, runs, k)
     choices = {
-        "unlimited": best_of_all_sets(train, events),
+        "unlimited": best_of_all_sets(train, events, k),
         "rounds": selection.events,
         "correlation": correlated,
         "one pass": one_pass,
@@ -113,7 +114,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--programs", default="pid,crc32", help="names with commas, or all")
     parser.add_argument("--runs", type=int, default=6000)
-    parser.add_argument("--registers", type=int, default=6)
+    parser.add_argument("--registers", type=int, default=6, help="under five, k is this too")
     parser.add_argument("--orders", type=int, default=1, help="repeat with the runs shuffled")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the runs for next time")
     options = parser.parse_args()

@@ -18,6 +18,7 @@ from workbench.tables import FloatArray
 COLUMNS = ["event", "cost", "low", "high", "share", "stability", "stand_ins"]
 _MOST_EXACT_SHARES, _ORDERS = 10, 200
 _STAND_IN_LOSS, _STAND_IN_RECOVERY = 0.01, 0.8
+_STAND_IN_TRACKING = 0.99
 
 
 def fit_line(data: Data, events: Sequence[str]) -> tuple[Any, float]:
@@ -91,13 +92,21 @@ def stand_ins(stack: Sequence[FloatArray], chosen: Chosen) -> list[list[int]]:
 
 
 def stand_ins_elsewhere(data: Data, groups: list[Group], events: Sequence[str]) -> list[list[str]]:
-    """Return the stand-ins that other groups show, where each was counted with all the events."""
+    """Return the stand-ins that other groups show, where each was counted with all the events.
+
+    Those groups may be too small to compare gains in R², so a stand-in must instead track the part
+    of the event that the other chosen events do not.
+    """
     chosen, found = data.places(events), [list[str]() for _ in events]
     beside = {e for group in groups if set(chosen) <= set(group.events) for e in group.events}
     for other in sorted(beside - set(chosen)):
         matrix = Moments.of(products(data, counting(data, (*chosen, other)))).matrix
-        for names, fits in zip(found, stand_ins([matrix], tuple(range(len(chosen)))), strict=True):
-            names += [data.names[other]] * len(fits)
+        for event, names in enumerate(found):
+            rest = [place for place in range(len(chosen)) if place != event]
+            own = 1 - explained(matrix, rest, event)
+            tracked = explained(matrix, [*rest, len(chosen)], event) - (1 - own)
+            if own > 1e-9 and tracked > _STAND_IN_TRACKING * own:
+                names.append(data.names[other])
     return found
 
 

@@ -206,9 +206,11 @@ class Selection:
         return lines
 
     def _next(self) -> list[str]:
-        lines = [f"perf stat {arguments}" for arguments in self.perf_arguments[:_GROUPS_SHOWN]]
-        more = len(self.next_groups) - len(lines)
-        return lines + [f"and {more} more, in perf_arguments (--json)"] * (more > 0)
+        lines = [f"perf stat {arguments}" for arguments in self.perf_arguments]
+        if self.simulated:
+            lines = [", ".join(map(str, group)) for group in self.next_groups]
+        more = len(lines) - _GROUPS_SHOWN
+        return lines[:_GROUPS_SHOWN] + [f"and {more} more, in next_groups (--json)"] * (more > 0)
 
     def __repr__(self) -> str:
         def wrapped(text: str, bullet: str = "") -> str:

@@ -2,33 +2,22 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from workbench import tables
-from workbench.events import costs, groups, rounds, wording
+from workbench.events import costs, groups, wording
 from workbench.events.candidates import Data, Request, few
 from workbench.events.checks import check_errors
+from workbench.events.outlook import WORTH_A_ROUND, look_ahead, usable_registers
 from workbench.events.result import Selection
 from workbench.events.sample import LEAST_SEQUENCES, Sample, accuracy, choose
 from workbench.events.search import Chosen, Search
 
 LEAST_R2 = 0.01  # below it, on runs held out, the events are said to explain nothing
 _CHANCE_R2_TIMES_RUNS = 4
-_WORTH_A_ROUND = 0.01  # of R²
 _SUSPECT_CORRELATION = 0.99999
-
-
-class _Outlook(NamedTuple):
-    next_groups: tuple[tuple[str, ...], ...] = ()
-    doubts: tuple[str, ...] = ()
-
-
-def usable_registers(data: Data, request: Request) -> int:
-    """Return how many candidates a run can count."""
-    return max(1, (request.registers or data.registers) - (data.per is not None))
 
 
 def make_search(data: Data, request: Request) -> Search:
@@ -75,7 +64,7 @@ def select_one(data: Data, request: Request) -> Selection:
     in_order = np.argsort(sample.rows)
     actual, implied = sample.target[in_order], predicted[-1, in_order]
     checks = check_errors(actual, implied, ordered=data.unit_name != "programs") if chosen else ()
-    outlook = _outlook(data, request, measured, events)
+    outlook = look_ahead(data, request, measured, events)
     doubts = [
         *outlook.doubts,
         *_doubts_about_accuracy(data, sample, chosen, curve),
@@ -162,8 +151,8 @@ def _doubts_about_accuracy(
 
 
 def _fewer(curve: pd.DataFrame, chosen: Chosen) -> list[str]:
-    enough = int((curve["r2"] >= curve["r2"].iloc[-1] - _WORTH_A_ROUND).argmax()) + 1
-    return [f"k={enough} comes within {_WORTH_A_ROUND} of this R²."] * (enough < len(chosen))
+    enough = int((curve["r2"] >= curve["r2"].iloc[-1] - WORTH_A_ROUND).argmax()) + 1
+    return [f"k={enough} comes within {WORTH_A_ROUND} of this R²."] * (enough < len(chosen))
 
 
 def _notes(data: Data, sample: Sample, search: Search, among: Sequence[int]) -> list[str]:
@@ -195,44 +184,3 @@ def _notes(data: Data, sample: Sample, search: Search, among: Sequence[int]) -> 
             "were. The accuracy may not carry over to a fresh start."
         )
     return notes
-
-
-def _outlook(
-    data: Data, request: Request, measured: list[groups.Group], events: tuple[str, ...]
-) -> _Outlook:
-    """Say what the limit on counters leaves unknown, and what to measure about it."""
-    registers = usable_registers(data, request)
-    limited = request.k > registers and len(data.names) > registers
-    complete = any(len(group.events) == len(data.names) for group in measured)
-    if complete or not measured or groups.is_ragged(data, measured) or np.ptp(data.target) == 0:
-        return _Outlook((), (wording.beyond_the_registers(request.k, registers, ()),) * limited)
-    evidence, size = rounds.gather(data, measured), min(request.k, registers)
-    chosen, best = tuple(data.places(events)), evidence.best(size)
-    doubts, planned = [], []
-    if limited:
-        leads = evidence.named(evidence.filled(chosen, request.k)[len(chosen) :]) if chosen else ()
-        doubts.append(wording.beyond_the_registers(request.k, registers, leads))
-    met = evidence.have_met(best)
-    chance = 2 * np.log(len(data.names)) * len(best) / max(evidence.shared.diagonal().min(), 1)
-    gain = evidence.r2(best) - evidence.r2(chosen)
-    if gain > max(_WORTH_A_ROUND, chance * (1 - evidence.r2(best))):
-        planned.append(evidence.named(evidence.filled(best, registers)))
-        doubts.append(
-            f"The best candidates ({few(evidence.named(best), size)}) were "
-            + ("counted together in too few runs" if met else "never counted together")
-            + ", so a better set may exist. Measure the next groups and select again."
-        )
-    else:
-        best = chosen
-    carried = evidence.carried(best, registers)
-    hopes = evidence.hopes(best, size)
-    untried = evidence.named([e for e, hope in hopes.items() if hope > _WORTH_A_ROUND])
-    more = rounds.trials(evidence.named(carried), untried, registers)
-    if more and not planned:
-        doubts.append(
-            f"A gain of {_WORTH_A_ROUND} in R² from {few(untried, 3)} cannot be ruled out: too few "
-            "runs counted them beside the chosen events. The next groups would tell."
-        )
-    pinned = () if data.per is None else (data.per,)
-    distinct = {frozenset(group): (*pinned, *group) for group in [*planned, *more]}
-    return _Outlook(tuple(distinct.values()), tuple(doubts))

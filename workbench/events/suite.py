@@ -11,15 +11,16 @@ from workbench.errors import WorkbenchError
 from workbench.events import costs, groups, rounds, wording
 from workbench.events.candidates import LEAST_RUNS, Data, Request, few, prepare
 from workbench.events.checks import Check
+from workbench.events.outlook import WORTH_A_ROUND, usable_registers
 from workbench.events.result import Selection
 from workbench.events.sample import Sample, accuracy, bootstrap, choose
 from workbench.events.search import Chosen, Search, explained
-from workbench.events.single import LEAST_R2, make_search, select_one, usable_registers
+from workbench.events.single import LEAST_R2, make_search, select_one
 from workbench.tables import IntArray
 
 _RUNS_FOR_OWN_COSTS = 50
 _MOST_SHARED_GROUPS = 30
-_WORTH_A_ROUND, _LARGE_LOSS = 0.01, 0.05  # of R²
+_LARGE_LOSS = 0.05  # of R²
 
 
 def select_suite(
@@ -241,7 +242,7 @@ class _Common:
 
         best = rounds.common_groups(evidence, self.search.k, self.search.k, 1)[0]
         met = any(set(best) <= set(samples[0].names) for samples in self.shared)
-        if met or promise(best) < promise(events) + _WORTH_A_ROUND:
+        if met or promise(best) < promise(events) + WORTH_A_ROUND:
             return ()
         pinned = () if self.data.per is None else (self.data.per,)
         return ((*pinned, *rounds.common_groups(evidence, self.search.k, registers, 1)[0]),)
