@@ -23,6 +23,7 @@ class Cost(NamedTuple):
     actual: int
     ideal: int  # for the same bytes, packed
     poor: bool
+    safe: bool  # it could not be poor, whichever of its lanes were idle
     repeats: int  # lanes at the address of an earlier lane
 
 
@@ -54,7 +55,7 @@ def count_sectors(coalescer: Coalescer, addresses: np.ndarray, size_bytes: int) 
     ideal = min(sectors, _units(distinct * size_bytes, shift))
     neighbours = _units(coalescer.geometry.width * size_bytes, shift) + 1
     poor = sectors >= 2 * ideal and sectors > neighbours
-    return Cost(sectors, ideal, poor, len(addresses) - distinct)
+    return Cost(sectors, ideal, poor, sectors <= neighbours, len(addresses) - distinct)
 
 
 @jit
@@ -85,7 +86,7 @@ def count_passes(
     ideal = -(-words // geometry.banks)
     neighbours = -(-_units(geometry.width * size_bytes, geometry.word_shift) // geometry.banks)
     poor = passes >= 2 * ideal and passes > neighbours
-    return Cost(passes, ideal, poor, len(addresses) - distinct)
+    return Cost(passes, ideal, poor, passes <= neighbours, len(addresses) - distinct)
 
 
 @inner_inline

@@ -1,0 +1,19 @@
+#define BINS 32
+
+__kernel void histogram(__global const uchar4 *pixels, __global uint *counts, int n)
+{
+    __local uint bins[BINS];
+    int item = get_local_id(0);
+    if (item < BINS)
+        bins[item] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int i = get_global_id(0); i < n / 4; i += get_global_size(0)) {
+        uchar4 four = pixels[i];
+        uint packed = four.x | four.y << 8 | four.z << 16 | (uint)four.w << 24;
+        for (int shift = 3; shift < 32; shift += 8)
+            atomic_inc(&bins[(packed >> shift) % BINS]);  // fault: bank_conflict
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (item < BINS)
+        atomic_add(&counts[item], bins[item]);
+}

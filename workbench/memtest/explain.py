@@ -1,0 +1,140 @@
+"""The lanes and addresses behind a finding, and the remedy that their pattern calls for."""
+
+import numpy as np
+import pandas as pd
+
+from workbench.gpu.device import Device, Run
+from workbench.gpu.tally import CLASHES_KEPT
+from workbench.kernel.ir import Op
+from workbench.memtest.flow import buffers_of
+from workbench.memtest.kinds import BANK_CONFLICT, THRASHING, UNCOALESCED, clash_pattern
+from workbench.memtest.static import Access
+
+_STRUCT_BYTES = 64
+
+
+def explain(device: Device, run: Run, access: Access, kind: str) -> tuple[pd.DataFrame, str]:
+    """Return the evidence and the remedy for an access that shows a kind of fault."""
+    unit_bytes, places = clash_pattern(kind, device.platform)
+    notes = run.timing.tally.notes[access.number]
+    if kind in (UNCOALESCED, BANK_CONFLICT):
+        warp, lanes, addresses = run.lanes_of(int(notes["worst_step"]))
+        table = pd.DataFrame({"warp": warp, "lane": lanes} | _named(device, run, access, addresses))
+        units = table["address"] // unit_bytes
+        if kind == UNCOALESCED:
+            table = table.assign(sector=units)
+            return table, _for_sectors(table, access)
+        table = table.assign(bank=units % places)
+        by_bank = units.groupby(table["bank"])
+        turns = by_bank.rank("first" if access.item.op == Op.ATOMIC else "dense")
+        table["turn"] = turns.astype(int) - 1
+        return table, _for_banks(device, table, access)
+    tally, thrashing = run.timing.tally, kind == THRASHING
+    kept = (tally.evictions if thrashing else tally.row_conflicts)[access.number]
+    count = int(notes["evictions" if thrashing else "own_row_conflicts"])
+    clashes = kept[np.arange(max(0, count - CLASHES_KEPT), count) % CLASHES_KEPT]
+    table = pd.DataFrame(
+        {"warp": clashes["warp"]} | _named(device, run, access, clashes["address"])
+    )
+    table = table.assign(rival_warp=clashes["rival_warp"], rival_address=clashes["rival_address"])
+    own, rival = table["address"] // unit_bytes, table["rival_address"] // unit_bytes
+    if thrashing:
+        table = table.assign(set=own % places, cache_line=own, rival_cache_line=rival)
+        return table, _for_cache(device, access, 2 * notes["crowded_evictions"] > count)
+    table = table.assign(bank=own % places, row=own // places, rival_row=rival // places)
+    return table, _for_rows(device, access)
+
+
+def _named(device: Device, run: Run, access: Access, addresses: np.ndarray) -> dict[str, object]:
+    """Return the buffer and the element at each address."""
+    buffers = np.array(buffers_of(device.kernel, access.item))
+    owners = buffers[np.searchsorted(run.bases[buffers], addresses, "right") - 1]
+    described = [device.kernel.buffers[owner] for owner in owners]
+    return {
+        "buffer": [buffer.name for buffer in described],
+        "index": (addresses - run.bases[owners]) // [buffer.element_bytes for buffer in described],
+        "address": addresses,
+    }
+
+
+def _stride_bytes(table: pd.DataFrame) -> int | None:
+    """Return the distance between neighbouring lanes, if nearly all agree on it."""
+    gaps = (table["address"].diff() / table["lane"].diff()).dropna()
+    usual = gaps.mode().iloc[0] if len(gaps) else 0
+    return abs(int(usual)) if usual and (gaps == usual).mean() >= 0.75 else None
+
+
+def _for_sectors(table: pd.DataFrame, access: Access) -> str:
+    stride, name = _stride_bytes(table), access.buffer
+    if access.scattered_by:
+        by = ", ".join(access.scattered_by)
+        return (
+            f"Each lane goes where {by} sends it in {name}. If each goes on to walk a run of "
+            "elements, give the run to a whole warp, with lane k on element k. Otherwise sort the "
+            f"work by {by}, so that neighbours stay near each other, or stage {name} in __local memory."
+        )
+    if stride is None:
+        return (
+            f"A warp's lanes lie in {table['sector'].nunique()} sectors across {name}. Make the "
+            "index rise by one with get_local_id(0), and make local_size at least a warp wide."
+        )
+    opening = f"Neighbouring lanes are {stride:,} bytes apart in {name}."
+    if stride <= _STRUCT_BYTES:
+        return (
+            f"{opening} Keep each field in an array of its own, or index by j * get_global_size(0) + "
+            "get_global_id(0), so that neighbouring lanes take neighbouring elements."
+        )
+    how = (
+        "read it along its rows into"
+        if access.item.op == Op.LOAD
+        else "write it along its rows from"
+    )
+    return (
+        f"{opening} Swap the two indices, so that get_global_id(0) runs along a row. If the other "
+        f"accesses need this order, {how} a __local tile."
+    )
+
+
+def _for_banks(device: Device, table: pd.DataFrame, access: Access) -> str:
+    local, stride, name = device.platform.local, _stride_bytes(table), access.buffer
+    if access.item.op == Op.ATOMIC and table["address"].duplicated().any():
+        return (
+            f"Lanes update the same element of {name}, one after another. Give each lane a copy, as "
+            f"{name}[index * {local.banks} + get_local_id(0) % {local.banks}], and add them up at the end."
+        )
+    if stride and not access.scattered_by and stride % (2 * local.bank_bytes) == 0:
+        step = max(access.item.access_bytes, local.bank_bytes)
+        return (
+            f"Neighbouring lanes are {stride // step:,} elements apart in {name}, so they share "
+            f"banks. Pad each row to an odd length, such as {stride // step | 1}, or arrange the work "
+            "so that neighbouring lanes take neighbouring elements."
+        )
+    return (
+        f"Lanes want different words of one bank of {name}. Interleave the work-items' data, as "
+        f"{name}[index * get_local_size(0) + get_local_id(0)], so that each lane keeps to its own "
+        f"bank. A shared table needs a copy for each of the {local.banks} banks."
+    )
+
+
+def _for_cache(device: Device, access: Access, crowded: bool) -> str:
+    l1, name = device.platform.l1, access.buffer
+    if crowded:
+        return (
+            f"Parts of {name} a multiple of {l1.sets * l1.line_bytes:,} bytes apart compete for the "
+            f"{l1.ways} ways of one set. Pad its rows by a cache line ({l1.line_bytes} bytes), or keep "
+            "each value in a variable and use it fully when it is first read."
+        )
+    return (
+        f"A warp comes back to {name} after the resident warps have read more than L1 holds "
+        f"({l1.size_bytes:,} bytes). Fuse the passes, or work in blocks, so that data is used again "
+        "soon after it is read."
+    )
+
+
+def _for_rows(device: Device, access: Access) -> str:
+    dram = device.platform.dram
+    return (
+        f"Parts of {access.buffer} a multiple of {dram.row_bytes * dram.banks * dram.channels:,} bytes "
+        "apart lie in different rows of one DRAM bank, and are used in turn. Let the warps work "
+        f"through one {dram.row_bytes:,}-byte row together, or pad the spacing by one such row."
+    )

@@ -1,0 +1,136 @@
+"""Pictures of memory tests: lanes against sectors and banks, cycles lost, before and after."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from workbench.plots import canvas
+
+_MOST_LABELS = 16
+
+
+def plot_test(test: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw where the lanes or warps of a test land in memory."""
+    ax = canvas.axes(ax)
+    draw = {"uncoalesced": _sectors, "bank_conflict": _banks}.get(test.kind, _rivals)
+    what = draw(ax, test.lanes)
+    ax.set_title(
+        canvas.plain(f"Line {test.line}, {test.lanes['buffer'].iloc[0]}: {what}"), loc="left"
+    )
+    return ax
+
+
+def _sectors(ax: Axes, lanes: pd.DataFrame) -> str:
+    """Join each lane to its sector. Sectors are in order, and gaps between them are left out."""
+    sectors, place = np.unique(lanes["sector"], return_inverse=True)
+    span = max(len(sectors), int(lanes["lane"].max()) + 1)
+    _wires(ax, lanes["lane"], place, np.arange(len(sectors)), span, np.full(len(lanes), True))
+    step = -(-span // (_MOST_LABELS // 2))
+    ax.set_xticks(range(0, len(sectors), step), [f"{s - sectors[0]:+,}" for s in sectors[::step]])
+    ax.set_xlabel("Sectors touched, counted from the lowest (those between them are left out)")
+    return f"{len(lanes)} lanes of warp {lanes['warp'].iloc[0]} touch {len(sectors)} sectors"
+
+
+def _banks(ax: Axes, lanes: pd.DataFrame) -> str:
+    """Join each lane to its bank, and mark those that have to wait for another."""
+    waits = lanes.groupby("bank")["turn"].transform("max") > 0
+    span = int(max(lanes["bank"].max(), lanes["lane"].max())) + 1
+    _wires(ax, lanes["lane"], lanes["bank"], np.arange(span), span, waits.to_numpy())
+    for bank, turn in lanes.groupby("bank")["turn"].max().items():
+        if turn:
+            ax.text(bank, 0, turn + 1, ha="center", va="center", size=7, color="white", zorder=4)
+    ax.xaxis.set_major_locator(MaxNLocator(_MOST_LABELS, integer=True, steps=[1, 2, 4, 10]))
+    ax.set_xlabel("Bank, with the passes that it needs")
+    return f"warp {lanes['warp'].iloc[0]} needs {lanes['turn'].max() + 1} passes"
+
+
+def _wires(
+    ax: Axes, lanes: Any, places: Any, boxes: np.ndarray, span: int, bad: np.ndarray
+) -> None:
+    colours = np.where(bad, canvas.RED, canvas.GREEN)
+    for lane, place, colour in zip(lanes, places, colours, strict=True):
+        ax.plot([lane, place], [1, 0], color=colour, linewidth=1, alpha=0.7)
+        if span <= 32 or lane % 4 == 0:
+            ax.text(lane, 1.06, lane, ha="center", size=7)
+    size = min(130, 130 * (32 / span) ** 2)
+    ax.scatter(lanes, np.ones(len(lanes)), s=size / 3, color=canvas.BLUE, zorder=3)
+    ax.scatter(boxes, np.zeros(len(boxes)), s=size, marker="s", color="#cccccc", zorder=2)
+    ax.scatter(places, np.zeros(len(places)), s=size, marker="s", c=colours, zorder=3)
+    ax.set(xlim=(-1, span), ylim=(-0.1, 1.15))
+    ax.set_yticks([0, 1], ["Memory", "Lane"])
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(False)
+
+
+def _rivals(ax: Axes, lanes: pd.DataFrame) -> str:
+    """Draw each access beside the one that had pushed its line, or its row, out."""
+    in_cache = "set" in lanes
+    place, thing = ("set", "cache_line") if in_cache else ("bank", "row")
+    busiest = lanes[place].mode().iloc[0]
+    shown = lanes[lanes[place] == busiest].reset_index(drop=True)
+    things = np.unique(shown[[thing, f"rival_{thing}"]])
+    own, rival = (np.searchsorted(things, shown[name]) for name in (thing, f"rival_{thing}"))
+    ax.vlines(shown.index + 1, own, rival, color=canvas.GREY, linewidth=0.8)
+    labels = ("Missed", "Had taken its place") if in_cache else ("Wanted", "Was open")
+    ax.scatter(shown.index + 1, own, color=canvas.RED, zorder=3, label=labels[0])
+    ax.scatter(shown.index + 1, rival, color=canvas.BLUE, marker="s", zorder=3, label=labels[1])
+    step = -(-len(things) // _MOST_LABELS)
+    ax.set_yticks(range(0, len(things), step), [f"{number:,}" for number in things[::step]])
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(
+        xlabel="The last simulated clashes, in order", ylabel="Cache line" if in_cache else "Row"
+    )
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    if in_cache:
+        return f"{len(things)} lines take turns in set {busiest} of L1"
+    return f"{len(things)} rows take turns in DRAM bank {busiest}"
+
+
+def plot_suite(suite: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw each test's cycles, split into those that its fault loses and the rest."""
+    tests = suite.tests
+    labels = [_label(test) for test in tests]
+    ax = _bar_axes(ax, labels, f"{suite.subject.name} on {suite.subject.platform.name}")
+    rest = [test.cycles - test.cycles_lost for test in tests]
+    if tests:
+        ax.barh(range(len(tests)), rest, 0.6, color=canvas.SKY, label="Without the fault")
+        lost = [test.cycles_lost for test in tests]
+        ax.barh(range(len(tests)), lost, 0.6, left=rest, color=canvas.RED, label="Lost to it")
+        ax.axvline(suite.typical.cycles, color=canvas.GREY, linestyle="--", label="Typical input")
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    else:
+        ax.text(0.5, 0.5, "No fault was found", ha="center", transform=ax.transAxes)
+        ax.set_xticks([])
+    return ax
+
+
+def plot_replay(replay: Any, *, ax: Axes | None = None) -> Axes:
+    """Draw each input's cycles before and after."""
+    timed = [outcome for outcome in replay.outcomes if outcome.speedup]
+    ax = _bar_axes(ax, [_label(item) for item in timed], f"{replay.name} on {replay.platform}")
+    rows = np.arange(len(timed))
+    before, after = np.array([(item.cycles_before, item.cycles_after) for item in timed]).T
+    ax.barh(rows - 0.18, before, 0.36, color=canvas.ORANGE, label="Before")
+    bars = ax.barh(rows + 0.18, after, 0.36, color=canvas.BLUE, label="After")
+    ax.bar_label(bars, [f"{item.speedup:.2f}x as fast" for item in timed], padding=3, size=8)
+    ax.set_xlim(0, max(1.05 * before.max(), 1.25 * after.max()))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def _label(item: Any) -> str:
+    return item.kind if item.line is None else f"line {item.line}: {item.kind}"
+
+
+def _bar_axes(ax: Axes | None, labels: list[str], title: str) -> Axes:
+    ax = canvas.axes(ax, size_inches=(7.5, 1.5 + 0.5 * len(labels)))
+    ax.set_yticks(range(len(labels)), [canvas.plain(label) for label in labels])
+    ax.set(xlabel="Simulated cycles", ylim=(max(1, len(labels)) - 0.4, -0.6))
+    ax.set_title(canvas.plain(title), loc="left")
+    ax.grid(False, axis="y")
+    canvas.readable(ax.xaxis)
+    return ax
