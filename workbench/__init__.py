@@ -37,6 +37,8 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("timing-workbench")
+    if name == "load_ipython_extension":  # for `%load_ext workbench`
+        return import_module("workbench.widgets.magics").load_ipython_extension
     if name not in _HOMES:
         raise AttributeError(f"module 'workbench' has no attribute {name!r}")
     return getattr(import_module(f"workbench.{_HOMES[name]}"), name)

@@ -1,6 +1,7 @@
 import pytest
 
 import workbench as wb
+from workbench.campaign.study import study_task
 
 RARE = """#include <stdint.h>
 uint32_t key; uint8_t packet[16]; int32_t level; volatile int sink;
@@ -36,6 +37,7 @@ def test_the_search_comes_within_five_percent_of_the_reversed_array():
     [
         "key == 0xDEADBEEF",
         "key == 0x12345678 && level == 77",
+        "key == 0x12345678 && level == 77 && packet[3] == 200",
         "(key ^ level) == 0x5EED5EED",
         "key * 3ull + 11 == 0x20000002 + 10",
         "key > 3000000000 && key < 3000000005",
@@ -80,11 +82,26 @@ def test_an_input_that_crashes_the_task_is_reported(write):
     assert [inputs["key"] for inputs in slow.faults.values()] == [0xDEADBEEF]
 
 
+def test_a_study_measures_the_slow_input_and_names_its_line(write):
+    study = study_task(**rare(write), runs=300, max_trials=200)
+    slowest = study.runs.groupby("scenario")["cycles"].max()
+    assert slowest["alone, slow input"] == study.slowest.cycles > 3000 > slowest["alone"]
+    assert "rare.c:4 " in study.cause
+    assert (study.coverage.unreached, study.unreached) == (("rare.c:3-5", "rare.c:9"), ())
+
+
+def test_a_study_carries_state_that_the_user_did_not_mention(write):
+    source = write("tick.c", RARE.replace("CONDITION", "++key % 100 == 0"))
+    study = study_task(source, entry="step", runs=300)
+    assert "tick.c:4 " in study.cause
+    assert "'key'" in study.notes[0]
+
+
 def test_coverage_names_what_never_ran_and_leaves_out_what_cannot(write):
     found = wb.coverage(**rare(write), runs=100)
-    assert found.unreached == ("rare.c:4-5", "rare.c:9")
+    assert found.unreached == ("rare.c:3-5", "rare.c:9")
     assert found.branches[["line", "never_went_to"]].to_numpy().tolist() == [[8, 9]]
-    assert wb.coverage(**rare(write), runs=100, also=[{"key": 0xDEADBEEF}]).unreached == ()
+    assert wb.coverage(**rare(write, "key % 2"), runs=100).unreached == ()
 
 
 def test_coverage_sees_inside_a_line_and_through_a_table_of_functions(write):

@@ -50,7 +50,7 @@ def traced_and_hooked(program, **options):
         lambda _uc, _kind, address, size, *_: seen.extend(range(address, address + size)),
     )
     emulator._engine.ctl_flush_tb()
-    emulator._engine.ctl_flush_tlb()
+    emulator._engine.ctl(unicorn.UC_CTL_TLB_FLUSH, unicorn.UC_CTL_IO_WRITE)
     steps = np.concatenate([chunk[:-1].copy() for chunk in emulator.activate()])
     sizes = emulator.uops["size_bytes"][steps["instruction"]].tolist()
     pairs = zip(steps["address"].tolist(), sizes, strict=True)

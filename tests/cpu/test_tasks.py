@@ -218,7 +218,7 @@ def test_a_task_file_holds_every_option_and_finds_its_own_files(write):
         ({"inputs": {"samples": math.nan}}, "whole numbers"),
         ({"inputs": {"samples[64]": 1}}, "no element 64"),
         ({"inputs": {"gain": 1e50}}, "float, which holds"),
-        ({"inputs": {"gain": None}}, "must be numbers"),
+        ({"inputs": {"gain": None}}, "is None"),
         ({"inputs": {"gain": lambda: 1}}, "one argument"),
         ({"inputs": {"gain": pd.Series([1, None])}}, "no value in row 2"),
         ({"inputs": {"flags.low": 8}}, "holds 0 to 7"),
@@ -254,7 +254,7 @@ def test_a_wrong_option_is_named_with_the_way_out(options, message, write):
             r"Stack overflow at task\.c:1",
         ),
         (
-            "int main(void) {\n volatile char a[9 << 20]; a[0] = 1; }",
+            "int i; int main(void) {\n volatile char a[9 << 20]; a[i] = 1; }",
             r"Stack overflow at task\.c:2",
         ),
         ("int go = 1;\nint main(void) { while (go); }", r"task\.c:2.*max_instructions"),

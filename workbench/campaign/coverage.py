@@ -2,25 +2,25 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from workbench import markup
 from workbench.campaign.executors import Dispatcher
 from workbench.campaign.measure import DEFAULT_RUNS
-from workbench.campaign.sources import Columns, open_simulated, open_task
+from workbench.campaign.sources import open_simulated, open_task
 from workbench.catalog.tasks import Program, Task
 from workbench.cpu.lines import Line, line_at, short_names, source_lines
 from workbench.cpu.reach import FELL_THROUGH, JUMPED, Instruction, ReachJob, reachable
 from workbench.cpu.workload import Workload, prepare
 from workbench.errors import WorkbenchError, whole_number
-from workbench.inputs import Inputs
 from workbench.progress import progress_bar
 from workbench.toolchain.feed import Feed
+from workbench.toolchain.image import Image
 
 _UNOPTIMISED_ALLOWANCE = 16  # how much longer and deeper a run may be without optimisation
 _MOST_STACK_BYTES = 64 << 20
@@ -98,7 +98,6 @@ def coverage(
     *,
     runs: int | None = None,
     seed: int = 0,
-    also: Sequence[Inputs] = (),
     workers: int | None = None,
     executor: Any = None,
     progress: bool = True,
@@ -108,38 +107,50 @@ def coverage(
 
     The same inputs go through an unoptimised build, whose lines and branches are the source's.
 
-    Parameters
-    ----------
-    also
-        Further inputs that were measured, such as `find_slow_inputs(...).inputs`.
-
     Examples
     --------
     >>> coverage("bsort", runs=10, inputs={"values": range(100)}).unreached
-    ('bsort.c:13-17',)
+    ('bsort.c:9', 'bsort.c:13-16')
     """
-    plain = options | {
-        "corunners": [],
-        "activations": open_task(program, **options).activations or 1,
-    }
+    how: dict[str, Any] = {"workers": workers, "executor": executor, "progress": progress}
+    return describe_reach(find_reach(program, runs=runs, seed=seed, **how, **options))
+
+
+class Reach(NamedTuple):
+    """The instructions that could run, and the flags of those that did, by address."""
+
+    image: Image
+    code: list[Instruction]
+    flags: dict[int, int]
+    runs: int
+
+
+def find_reach(
+    program: Program,
+    *,
+    runs: int | None,
+    seed: int,
+    workers: int | None,
+    executor: Any,
+    progress: bool,
+    **options: Any,
+) -> Reach:
+    """Run a campaign's inputs untimed, until they end or there is nothing left to reach."""
+    task = open_task(program, **options)
+    plain = options | {"corunners": [], "activations": task.activations or 1}
     source = open_simulated(program, "Coverage", **plain)
     platform, activations = source.experiment.platform, source.activations
     runs = (source.recorded_rows or max(DEFAULT_RUNS, activations)) if runs is None else runs
     runs, seed = whole_number("runs", runs), whole_number("seed", seed, least=0)
-    task = open_task(program, **options)
     workload, feed = _unoptimised(task)
     code = reachable(workload.image, task.entry)
     if not code:
         raise WorkbenchError(f"{workload.image.name} has no source lines. Build it with -g.")
 
-    def make_job(batch: range, workload: Workload = workload, feed: Feed = feed) -> ReachJob:
+    def make_job(batch: range) -> ReachJob:
         return ReachJob(workload, platform, activations, [feed.values(seed, run) for run in batch])
 
     flags: dict[int, int] = defaultdict(int)
-    for inputs in also:
-        other = open_task(program, **options | {"inputs": inputs})
-        built = _unoptimised(dataclasses.replace(other, inputs={**task.inputs, **inputs}))
-        _merge(flags, make_job(range(activations), *built)())
     dispatcher = Dispatcher(workers, executor)
     wanted = {item.address: FELL_THROUGH | JUMPED for item in code if item.is_conditional}
     needed = runs if feed.values(seed, 0) else min(runs, activations)
@@ -147,10 +158,11 @@ def coverage(
     with progress_bar(needed, "Coverage", show=progress) as bar, closing(batches):
         for batch in batches:
             bar.update(len(batch))
-            _merge(flags, dispatcher.finished[batch.start])
+            reached = dispatcher.finished[batch.start]
+            _merge(flags, zip(reached["address"].tolist(), reached["flags"].tolist(), strict=True))
             if all(flags[item.address] >= wanted.get(item.address, 1) for item in code):
                 break
-    return _describe(workload, code, flags, runs)
+    return Reach(workload.image, code, flags, runs)
 
 
 def _unoptimised(task: Task) -> tuple[Workload, Feed]:
@@ -166,15 +178,18 @@ def _unoptimised(task: Task) -> tuple[Workload, Feed]:
     return prepare(task)
 
 
-def _merge(flags: dict[int, int], reached: Columns) -> None:
-    for address, ways in zip(reached["address"].tolist(), reached["flags"].tolist(), strict=True):
+def _merge(flags: dict[int, int], reached: Iterable[tuple[int, int]]) -> None:
+    for address, ways in reached:
         flags[address] |= ways
 
 
-def _describe(
-    workload: Workload, code: list[Instruction], flags: dict[int, int], runs: int
-) -> Coverage:
-    image = workload.image
+def describe_reach(*reaches: Reach) -> Coverage:
+    """Return what campaigns of one program covered between them."""
+    image, code = reaches[0].image, reaches[0].code
+    runs = sum(reach.runs for reach in reaches)
+    flags: dict[int, int] = defaultdict(int)
+    for reach in reaches:
+        _merge(flags, reach.flags.items())
     ran: dict[Line, set[bool]] = defaultdict(set)
     one_way = []
     jumps = {item.address: item.target for item in code if item.name == "b" and item.target}

@@ -25,6 +25,7 @@ from workbench.toolchain.feed import Values
 _RANDOM_SHARE = 0.1  # of the trials come first, and are the runs that `measure` would make
 _SOLVES_PER_COMPARISON = 6
 _SLOWEST_STATES = 16
+_MOST_COMBINATIONS = 64
 Candidate = list[Values]
 """The inputs of each activation of one run."""
 
@@ -157,6 +158,7 @@ class _Search:
         self._rng = np.random.default_rng([seed, 1 << 32])
         self._climbers: list[tuple[int, Candidate]] = []  # the first is the slowest of all
         self._directions = 0
+        self._met: list[set[int]] = []
         self._solutions: deque[Candidate] = deque()
         self._solved: Counter[int] = Counter()
         self._nearest: dict[int, float] = {}
@@ -209,7 +211,7 @@ class _Search:
 
     def _try(self, candidate: Candidate, trial: int, climber: int) -> None:
         decoded = self._simulator.core.emulator.decoded
-        self._comparisons["distance"][decoded] = 0
+        self._comparisons[decoded] = 0
         times = self._time(candidate, 0)
         cycles, run = int(times.max()), trial * self._activations
         own = int(self._time(candidate, run).max())
@@ -224,19 +226,27 @@ class _Search:
         self._queue_solutions(candidate, urgent=reached_more)
 
     def _reached_more(self) -> bool:
-        uops = self._uops[self._simulator.core.emulator.decoded]
-        taken = uops["taken"]
-        directions = np.count_nonzero(taken) + np.count_nonzero(uops["executed"] - taken)
-        before, self._directions = self._directions, int(directions)
+        """Say whether a branch went a new way, or more comparisons came out equal at once.
+
+        The second matters where the compiler has joined several conditions into one branch.
+        """
+        decoded = self._simulator.core.emulator.decoded
+        taken, executed = self._uops["taken"][decoded], self._uops["executed"][decoded]
+        before = self._directions
+        self._directions = int(np.count_nonzero(taken) + np.count_nonzero(executed - taken))
+        met = set(decoded[self._comparisons["met"][decoded] > 0].tolist())
+        if len(self._met) < _MOST_COMBINATIONS and not any(met <= seen for seen in self._met):
+            self._met.append(met)
+            return True
         return self._directions > before
 
     def _queue_solutions(self, candidate: Candidate, urgent: bool) -> None:
         """For each comparison whose operands came nearer than ever, try to make them meet."""
         decoded = self._simulator.core.emulator.decoded
         for site in decoded[self._comparisons["distance"][decoded] > 0].tolist():
-            left, right, distance = self._comparisons[site].item()
+            left, right, distance, _ = self._comparisons[site].item()
             nearer = distance < self._nearest.get(site, np.inf)
-            if not (nearer or urgent) or self._solved[site] >= _SOLVES_PER_COMPARISON:
+            if not (urgent or (nearer and self._solved[site] < _SOLVES_PER_COMPARISON)):
                 continue
             self._nearest[site] = distance
             self._solved[site] += 1

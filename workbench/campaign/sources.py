@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.catalog.kernels import is_kernel
 from workbench.catalog.platforms import PlatformLike, load_platform
-from workbench.catalog.tasks import Program, Task, load_task
+from workbench.catalog.tasks import Program, Task, flatten_inputs, load_task, overlay
 from workbench.errors import WorkbenchError
 from workbench.readers.recorded import read_recorded
 
@@ -75,9 +75,11 @@ def open_task(program: Program, **options: Any) -> Task:
     task = load_task(program, **options)
     if task.recorded is None:
         return task
-    columns = read_recorded(Path(task.recorded))
-    others = {name: item for name, item in task.inputs.items() if name not in columns}
-    return dataclasses.replace(task, inputs=others | columns, recorded=None)
+    # The caller's own inputs win over the recorded ones, and those over a task file's.
+    given = options.get("inputs")
+    own = flatten_inputs({} if given is None else given)
+    inputs = overlay(task.inputs, read_recorded(Path(task.recorded)), own)
+    return dataclasses.replace(task, inputs=inputs, recorded=None)
 
 
 def open_simulated(program: Program, purpose: str, **options: Any) -> "CpuSource":

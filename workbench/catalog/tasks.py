@@ -59,18 +59,30 @@ def load_task(program: Program, **options: Any) -> Task:
     for key in (given.keys() | stored.keys() - {"sources"}) - set(OPTIONS):
         raise WorkbenchError(f"A C task has no option '{key}'. {suggest(key, OPTIONS)}")
     merged = stored | given
-    for key, normalise in (("inputs", _inputs), ("defines", _defines), ("devices", _devices)):
-        merged[key] = normalise(stored.get(key, {})) | normalise(given.get(key, {}))
+    for key, normalise in (
+        ("inputs", flatten_inputs),
+        ("defines", _defines),
+        ("devices", _devices),
+    ):
+        merged[key] = overlay(normalise(stored.get(key, {})), normalise(given.get(key, {})))
     return _checked(Task(**merged))
+
+
+def overlay(*layers: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Merge settings so that the later win, and also come later, as overlapping inputs must."""
+    merged: dict[Any, Any] = {}
+    for layer in layers:
+        merged = {key: value for key, value in merged.items() if key not in layer} | dict(layer)
+    return merged
 
 
 def bundled_tasks(folder: str = "programs") -> dict[str, Path]:
     """Return the task files of the bundled programs, by name."""
-    return {path.stem: path for path in sorted(bundled("data", folder).glob("*.toml"))}
+    return {path.stem: path for path in sorted(bundled("data", folder).rglob("*.toml"))}
 
 
 def _locate(program: Program) -> list[Path]:
-    known = bundled_tasks() | bundled_tasks("enemies")
+    known = bundled_tasks() | bundled_tasks("enemies") | bundled_tasks("examples")
     if isinstance(program, str) and program in known:
         return [known[program]]
     names = list(program) if isinstance(program, list | tuple) else [program]
@@ -112,7 +124,7 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def _inputs(inputs: Any, prefix: str = "") -> dict[Any, Any]:
+def flatten_inputs(inputs: Any, prefix: str = "") -> dict[Any, Any]:
     """Flatten nested fields to dotted names, and read values that are written as text."""
     if isinstance(inputs, pd.DataFrame):
         inputs = dict(require_table(inputs).items())
@@ -122,12 +134,14 @@ def _inputs(inputs: Any, prefix: str = "") -> dict[Any, Any]:
         raise WorkbenchError(f"inputs must map names to values, not {type(inputs).__name__}.")
     flat: dict[Any, Any] = {}
     for name, value in inputs.items():
+        if value is None:
+            raise WorkbenchError(f"Input '{name}' is None. Give numbers, a Range or a function.")
         if isinstance(name, tuple):
             flat[name] = value
         elif isinstance(name, int):  # a device's reads
-            flat |= _inputs({hex(name): value})
+            flat |= flatten_inputs({hex(name): value})
         elif isinstance(value, Mapping):
-            flat |= _inputs(value, f"{prefix}{name}.")
+            flat |= flatten_inputs(value, f"{prefix}{name}.")
         else:
             flat[f"{prefix}{name}"] = parse_input(value) if isinstance(value, str) else value
     return flat

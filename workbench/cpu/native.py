@@ -31,8 +31,9 @@ TRACER = np.dtype(
         )
     ]
 )
-COMPARISON = np.dtype([("left", "i8"), ("right", "i8"), ("distance", "f8")])
-"""The unequal operands that came nearest to each other at one instruction."""
+COMPARISON = np.dtype([("left", "i8"), ("right", "i8"), ("distance", "f8"), ("met", "i8")])
+"""The unequal operands that came nearest to each other at one instruction, and whether any
+were equal."""
 
 _WORD, _BYTE = np.dtype([("value", "i8")]), np.dtype([("value", "u1")])
 _UNICORN_REGISTERS = np.array(
@@ -43,9 +44,8 @@ _UNICORN_REGISTERS = np.array(
     np.intc,
 )
 _PAGE_SHIFT = 12
-_READ_EXECUTE = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC
-_READ_WRITE = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
-_FETCH = unicorn.UC_MEM_FETCH
+_READ, _WRITE, _EXECUTE = unicorn.UC_PROT_READ, unicorn.UC_PROT_WRITE, unicorn.UC_PROT_EXEC
+_FETCH, _STORE = unicorn.UC_MEM_FETCH, unicorn.UC_MEM_WRITE
 
 for _name in ("uc_reg_read", "uc_emu_stop"):
     llvmlite.binding.add_symbol(_name, ctypes.cast(getattr(uclib, _name), ctypes.c_void_p).value)
@@ -127,6 +127,7 @@ def _note_comparison(engine: int, home: int, tracer: Record, uop: Record, index:
     left = _read(engine, home, tracer, uop.base) << unused_bits >> unused_bits
     right = _second_operand(engine, home, tracer, uop) << unused_bits >> unused_bits
     nearest = _at(tracer.comparisons, COMPARISON, index)
+    nearest.met |= left == right
     distance = max(1.0, abs(float(left) - float(right)))
     if left != right and (nearest.distance == 0 or distance < nearest.distance):
         nearest.left, nearest.right, nearest.distance = left, right, distance
@@ -165,7 +166,8 @@ def _on_page(_engine: int, page: int, access: int, entry: Any, home: int) -> boo
     tracer = _at(home, TRACER, 0)
     if tracer.stack_bottom <= page < tracer.stack_reached:
         tracer.stack_reached = page
-    # If a data page could be executed, each store to it would search for code to invalidate.
     entry[0] = page
-    entry[1] = _READ_EXECUTE if access == _FETCH else _READ_WRITE
+    # If a data page could be executed, each store to it would search for code to invalidate.
+    # A page becomes writable only on a write, so that Unicorn checks that one.
+    entry[1] = _READ | _EXECUTE * (access == _FETCH) | _WRITE * (access == _STORE)
     return True

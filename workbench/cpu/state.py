@@ -15,7 +15,16 @@ _MOST_CHUNKS = 8
 
 
 def warn_of_state(workload: Workload, platform: CpuPlatform, feed: Feed) -> None:
-    """Warn if the first run reads some variable of its own, and then writes it."""
+    if names := kept_state(workload, platform, feed):
+        warn(
+            f"{workload.entry} reads and then writes {', '.join(names[:4])}, but every run starts "
+            "from a fresh program. If that is state kept between calls, measure it with "
+            "activations=N (--activations). activations=1 says that it is not."
+        )
+
+
+def kept_state(workload: Workload, platform: CpuPlatform, feed: Feed) -> list[str]:
+    """Return, in quotes, the task's own variables that its first run reads and then writes."""
     values = feed.values(0, 0)
     updated = _read_then_written(Emulator(workload, platform), values)
     arguments = {name: item for name, item in workload.binding.buffers.items() if name[0] != "&"}
@@ -28,17 +37,11 @@ def warn_of_state(workload: Workload, platform: CpuPlatform, feed: Feed) -> None
             if slot.name in values or (slot.shape and not in_struct):  # data, worked on in place
                 updated = np.setdiff1d(updated, slot.addresses())
     variables = {name: found[0] for name, found in workload.image.debug.variables.items()}
-    names = [
+    return [
         f"'{name}'"
         for name, item in (variables | structs).items()
         if ((updated >= item.address) & (updated < item.address + item.type.size_bytes)).any()
     ]
-    if names:
-        warn(
-            f"{workload.entry} reads and then writes {', '.join(names[:4])}, but every run starts "
-            "from a fresh program. If that is state kept between calls, measure it with "
-            "activations=N (--activations). activations=1 says that it is not."
-        )
 
 
 def _read_then_written(emulator: Emulator, values: dict[str, np.ndarray]) -> np.ndarray:
