@@ -49,13 +49,13 @@ class Search:
         inflation = _MOST_INFLATION_ACROSS_PROGRAMS if self.across_programs else _MOST_INFLATION
         width = self.width(stack.shape[-1] - 1, len(stack))
         found = best_sets(stack, most, self.forced, width, inflation)
-        bar = chdtri(1, _FALSE_ALARM / max(self.candidates, 1))
+        bar = chdtri(len(stack), _FALSE_ALARM / max(self.candidates, 1))
         path: list[Chosen] = []
         kept: Chosen = ()
         left = 1.0
         for chosen, r2 in found:
             now, added = max(1 - r2, 1e-15), len(chosen) - len(kept)
-            evidence = (runs - len(chosen) - 1) * math.log(left / now)
+            evidence = len(stack) * (runs - len(chosen) - 1) * math.log(left / now)
             earned = evidence > bar * added and left - now > _LEAST_GAIN * added
             if earned or len(chosen) <= len(self.forced):
                 kept, left = chosen, now

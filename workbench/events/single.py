@@ -21,7 +21,7 @@ _SUSPECT_CORRELATION = 0.99999
 
 
 def make_search(data: Data, request: Request) -> Search:
-    most = min(request.k, usable_registers(data, request), max(len(data.names), 1))
+    most = min(request.k, usable_registers(data, request), len(data.runs.columns))
     forced = tuple(data.places(data.forced))
     across_programs = data.unit_name == "programs"
     return Search(max(most, len(forced)), request.method, forced, len(data.names), across_programs)
