@@ -1,0 +1,1 @@
+"""The FPGA platform: an HLS schedule, run on real data against DDR, with a cycle counter."""
