@@ -40,7 +40,11 @@ class _Experiment:
     ) -> Run:
         hardware_seed = seed * 0x1_0000_0001_B3 + run
         return self.design.run(
-            self.launch, arguments, seed=hardware_seed, max_instructions=self.max_instructions, stop=stop
+            self.launch,
+            arguments,
+            seed=hardware_seed,
+            max_instructions=self.max_instructions,
+            stop=stop,
         )
 
 
@@ -89,7 +93,8 @@ def profile_on_fpga(
         functions=tables.function_table(charged),
         accesses=tables.access_table(schedule, result),
         outputs=result.outputs,
-        events=result.events | ({"LOG_WRITTEN_CYCLE": result.log_cycle} if result.log_cycle else {}),
+        events=result.events
+        | ({"LOG_WRITTEN_CYCLE": result.log_cycle} if result.log_cycle else {}),
         static_cycles=None if math.isnan(static.cycles) else round(static.cycles),
         notes=tuple(notes),
     )
@@ -109,7 +114,9 @@ def _read_log(log: PathLike) -> tuple[pd.DataFrame, list[str]]:
         raise WorkbenchError(f"Cannot read {log}: {error.strerror}.") from None
     first, notes = table[table["launch"] == 0], []
     if len(first) < len(table):
-        notes.append(f"{path.name} has {table['launch'].nunique()} launches. Only the first is shown.")
+        notes.append(
+            f"{path.name} has {table['launch'].nunique()} launches. Only the first is shown."
+        )
     if first["may_have_overflowed"].any():
         notes.append(f"{path.name} may have overflowed, so a segment in it may span several.")
     return first, notes
@@ -154,7 +161,9 @@ class FpgaSource:
         self.events, self.counters = tuple(platform.events), platform.counters
 
     def job(self, seed: int, runs: range, groups: Sequence[Sequence[str]]) -> "_Job":
-        drawn = {run: draw_arguments(self._kernel, self._inputs, input_rng(seed, run)) for run in runs}
+        drawn = {
+            run: draw_arguments(self._kernel, self._inputs, input_rng(seed, run)) for run in runs
+        }
         return _Job(self._experiment, seed, drawn)
 
 

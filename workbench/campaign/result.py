@@ -92,7 +92,9 @@ class Profile:
                 + hot.source.strip()
             )
         if "memory_cycles" in self.lines:
-            found.append(f"Waiting for memory takes {self.lines['memory_cycles'].sum() / total:.0%}.")
+            found.append(
+                f"Waiting for memory takes {self.lines['memory_cycles'].sum() / total:.0%}."
+            )
         if self.static_cycles is not None:
             found.append(f"The static estimate is {self.static_cycles:,} cycles.")
         return found
@@ -257,7 +259,9 @@ def _align(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
         for table, rows, suffix in zip((before, after), places, ("_before", "_after"), strict=True)
     ]
     lines = pd.concat(sides, axis=1)
-    return lines.assign(difference=lines["cycles_after"].fillna(0) - lines["cycles_before"].fillna(0))
+    return lines.assign(
+        difference=lines["cycles_after"].fillna(0) - lines["cycles_before"].fillna(0)
+    )
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:

@@ -3,20 +3,26 @@
 import pandas as pd
 
 from workbench.catalog.events import Event
+from workbench.catalog.kernels import bundled_kernels, load_kernel_task
 from workbench.catalog.platforms import PlatformLike, bundled_platforms, load_platform
 from workbench.catalog.tasks import bundled_tasks, load_task
 
 
 def list_programs() -> pd.DataFrame:
-    """Return the bundled programs, each with what it teaches.
+    """Return the bundled C tasks, enemies (co-runners) and kernels, each with what it teaches.
 
     Examples
     --------
     >>> "bsort" in set(list_programs()["name"])
     True
     """
-    tasks = [load_task(name) for name in bundled_tasks()]
-    rows = [(task.name, "task", task.description, str(task.sources[0])) for task in tasks]
+    rows = [
+        (task.name, kind, task.description, str(task.sources[0]))
+        for kind, folder in (("task", "programs"), ("enemy", "enemies"))
+        for task in map(load_task, bundled_tasks(folder))
+    ]
+    kernels = sorted(map(load_kernel_task, bundled_kernels()), key=lambda kernel: kernel.name)
+    rows += [(kernel.name, "kernel", kernel.description, str(kernel.source)) for kernel in kernels]
     return pd.DataFrame(rows, columns=["name", "kind", "description", "source"])
 
 

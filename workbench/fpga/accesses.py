@@ -97,7 +97,9 @@ class MemoryPlan:
 
     def _may_share_buffer(self, one: int, other: int) -> bool:
         a, b = self.kernel.instructions[one], self.kernel.instructions[other]
-        return a.space == b.space and (a.buffer == b.buffer or UNKNOWN_BUFFER in (a.buffer, b.buffer))
+        return a.space == b.space and (
+            a.buffer == b.buffer or UNKNOWN_BUFFER in (a.buffer, b.buffer)
+        )
 
     def _overlap(self, one: int, other: int, gap_bytes: int) -> bool:
         items = self.kernel.instructions
@@ -183,7 +185,11 @@ class MemoryPlan:
             parts = self._parts(number, buffer, dimension, kind, factor)
             banks = [(*bank, part) for bank in banks for part in parts]
         name = f"the {spec.ports} ports of '{buffer.name}'"
-        beats = 1 if buffer.partitions else max(1, item.access_bytes // buffer.element_bytes // spec.ports)
+        beats = (
+            1
+            if buffer.partitions
+            else max(1, item.access_bytes // buffer.element_bytes // spec.ports)
+        )
         ports = tuple(Port(name, (item.buffer, bank), spec.ports) for bank in banks)
         return Access(cycles + beats - 1, ports, beats)
 
@@ -206,8 +212,12 @@ class MemoryPlan:
         if unknown_part(number) != unknown_part(first):
             return range(factor)
         start = self._address(number).constant
-        places = [at % length for at in range(start // step, (start + item.access_bytes - 1) // step + 1)]
-        return sorted({at % factor if kind == "cyclic" else at // -(-length // factor) for at in places})
+        places = [
+            at % length for at in range(start // step, (start + item.access_bytes - 1) // step + 1)
+        ]
+        return sorted(
+            {at % factor if kind == "cyclic" else at // -(-length // factor) for at in places}
+        )
 
 
 def _splits(buffer: Buffer) -> list[tuple[int, str, int]]:

@@ -129,7 +129,9 @@ def single(ddr: Ddr, address: int, size_bytes: int, cycle: int, writes: bool, ca
     """Make an access that is not part of a burst, and return when it is done."""
     state, done = ddr.state, cycle
     catch_up(ddr, cycle)
-    for line in range(address >> state.line_shift, ((address + size_bytes - 1) >> state.line_shift) + 1):
+    for line in range(
+        address >> state.line_shift, ((address + size_bytes - 1) >> state.line_shift) + 1
+    ):
         if not (cached and state.has_cache):
             state.DDR_WRITES += writes
             state.DDR_READS += not writes
@@ -171,7 +173,11 @@ def _fetch(ddr: Ddr, index: int) -> None:
 @jit
 def read_beat(ddr: Ddr, index: int, last_address: int, cycle: int) -> int:
     """Return when a burst's data is there, and let the burst run on into the room that is freed."""
-    burst, line, ring = ddr.bursts[index], last_address >> ddr.state.line_shift, ddr.bursts_done.shape[1]
+    burst, line, ring = (
+        ddr.bursts[index],
+        last_address >> ddr.state.line_shift,
+        ddr.bursts_done.shape[1],
+    )
     allowed = min(burst.last_line, line + ring - 1)
     if allowed > burst.allowed_line or burst.next_line <= line:
         catch_up(ddr, cycle)

@@ -47,7 +47,9 @@ def estimate(schedule: Schedule, launch: Launch) -> Estimate:
     for number, loop in reversed(list(enumerate(kernel.loops))):
         iteration[number], out = longest(loop.blocks, number)
         passes = _passes(schedule, number)
-        repeated[number] = passes * iteration[number] + burst_cycles(schedule, Region(loop.blocks, number))
+        repeated[number] = passes * iteration[number] + burst_cycles(
+            schedule, Region(loop.blocks, number)
+        )
         whole[number] = repeated[number] + out + schedule.platform.operators.loop_entry_cycles
     item_cycles = longest(range(len(kernel.blocks)), NO_LOOP)[1]
     return Estimate(item_cycles * launch.group_items * launch.group_count, iteration, whole)
@@ -77,4 +79,6 @@ def burst_cycles(schedule: Schedule, region: Region) -> int:
     """Return the request before a region's read bursts, and the response after its writes."""
     bus, items = schedule.platform.bus, schedule.kernel.instructions
     kinds = {items[n].op for n, access in schedule.plan.accesses.items() if access.burst == region}
-    return bus.read_request_cycles * (Op.LOAD in kinds) + bus.write_response_cycles * (Op.STORE in kinds)
+    return bus.read_request_cycles * (Op.LOAD in kinds) + bus.write_response_cycles * (
+        Op.STORE in kinds
+    )

@@ -138,7 +138,11 @@ class Induction:
         """Return each PHI with its first value, and the one that the latch gives it."""
         items = self.kernel.instructions
         numbers = self.kernel.blocks[self.kernel.loops[loop].header].instructions
-        return [(n, items[n].operands[0], items[n].operands[-1]) for n in numbers if items[n].op == Op.PHI]
+        return [
+            (n, items[n].operands[0], items[n].operands[-1])
+            for n in numbers
+            if items[n].op == Op.PHI
+        ]
 
     def _forms(self, steps: dict[int, tuple[int, Affine]]) -> list[Affine]:
         forms: list[Affine] = []

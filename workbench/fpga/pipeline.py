@@ -41,7 +41,9 @@ def pipeline(operations: Operations, region: Region, target: int) -> Pipeline:
 class _Scheduler:
     def __init__(self, operations: Operations, region: Region) -> None:
         self.operations, self.region, self.kernel = operations, region, operations.kernel
-        self.numbers = [n for block in region.blocks for n in self.kernel.blocks[block].instructions]
+        self.numbers = [
+            n for block in region.blocks for n in self.kernel.blocks[block].instructions
+        ]
         self.accesses = [n for n in self.numbers if n in operations.plan.accesses]
         self.needs = operations.needs(self.numbers)
         self.carried: list[Carried] = []

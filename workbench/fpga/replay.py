@@ -63,7 +63,9 @@ def follow(replay: Replay, ddr: Ddr, trace: Trace, stamps: np.ndarray) -> None:
     state = replay.state
     if len(trace.steps):
         last = trace.steps[len(trace.steps) - 1]
-        state.ends_whole = replay.blocks[last.block].ends_item and last.warp == state.group_items - 1
+        state.ends_whole = (
+            replay.blocks[last.block].ends_item and last.warp == state.group_items - 1
+        )
     for index in range(len(trace.steps)):
         step = trace.steps[index]
         if state.block != NO_BLOCK:
@@ -100,7 +102,10 @@ def _cross_edge(replay: Replay, to: int, is_next_item: bool) -> None:
 def _end_bursts(replay: Replay, to: int) -> None:
     for number in range(len(replay.sites)):
         site = replay.sites[number]
-        if replay.site_states[number].next_pointer and not site.first_block <= to <= site.last_block:
+        if (
+            replay.site_states[number].next_pointer
+            and not site.first_block <= to <= site.last_block
+        ):
             replay.site_states[number].next_pointer = 0
             if site.kind == WRITE_BEAT:
                 _push(replay, replay.state.now, CLOSE, number, 0, 0)
@@ -118,7 +123,9 @@ def _announce(replay: Replay, trace: Trace, index: int, number: int) -> None:
         return
     pointer = trace.addresses[step.first_address + site.place]
     if site.kind == READ_BEAT and pointer != replay.site_states[number].next_pointer:
-        _push(replay, time, OPEN, number, pointer, _burst_beats(trace, index, site, state.ends_whole))
+        _push(
+            replay, time, OPEN, number, pointer, _burst_beats(trace, index, site, state.ends_whole)
+        )
     if site.kind <= WRITE_BEAT:
         replay.site_states[number].next_pointer = pointer + site.size_bytes
     _push(replay, time, site.kind, number, pointer, 0)

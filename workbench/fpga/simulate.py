@@ -68,15 +68,23 @@ class Design:
     ) -> Run:
         """Run the work-items one after another, from barrier to barrier."""
         kernel, platform = self.schedule.kernel, self.schedule.platform
-        execution = Execution(kernel, launch, arguments, warp_width=1, max_instructions=max_instructions)
-        ddr, machine = make_ddr(platform, len(kernel.buffers), self._bursts, seed), self._start(launch)
+        execution = Execution(
+            kernel, launch, arguments, warp_width=1, max_instructions=max_instructions
+        )
+        ddr, machine = (
+            make_ddr(platform, len(kernel.buffers), self._bursts, seed),
+            self._start(launch),
+        )
         stamps = np.empty(0, replay.STAMP)
         for trace in execution.traces(whole_groups=False):
             if stop is not None and stop.is_set():
                 raise Stopped
             stamps = self._follow(machine, ddr, trace, stamps) if len(trace.steps) else stamps
         stamps = self._follow(machine, ddr, _END, stamps)
-        cycles, counter = int(machine.state["now"] + machine.state["stalled"]), ddr.counter.state.copy()
+        cycles, counter = (
+            int(machine.state["now"] + machine.state["stalled"]),
+            ddr.counter.state.copy(),
+        )
         stalls = zip(self.sites["instruction"], machine.site_states["stall_cycles"], strict=True)
         return Run(
             cycles=cycles,
@@ -110,7 +118,9 @@ class Design:
             state,
         )
 
-    def _follow(self, machine: replay.Replay, ddr: Ddr, trace: Trace, kept: np.ndarray) -> np.ndarray:
+    def _follow(
+        self, machine: replay.Replay, ddr: Ddr, trace: Trace, kept: np.ndarray
+    ) -> np.ndarray:
         room = self._commands[trace.steps["block"]].sum() if self._commands.any() else 0
         stamps = np.empty(room + self._queue_length, replay.STAMP)
         machine.state["stamps"] = 0
@@ -161,7 +171,10 @@ class Design:
         )
 
     def _site(self, number: int, offset: int) -> np.void:
-        item, access = self.schedule.kernel.instructions[number], self.schedule.plan.accesses.get(number)
+        item, access = (
+            self.schedule.kernel.instructions[number],
+            self.schedule.plan.accesses.get(number),
+        )
         site = record(replay.SITE, instruction=number, offset=offset, size_bytes=item.access_bytes)
         if access is None:
             site["kind"], site["command"] = replay.COMMAND, item.immediate

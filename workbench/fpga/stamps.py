@@ -54,7 +54,9 @@ def beside_board(
     segments = segments.merge(theirs, how="outer", on=_PAIR).convert_dtypes()
     segments["error"] = segments["mean"] / segments["board_mean"] - 1
     alike = 0
-    while alike < min(len(board), len(logged)) and board["id"].iat[alike] == logged["id"].iat[alike]:
+    while (
+        alike < min(len(board), len(logged)) and board["id"].iat[alike] == logged["id"].iat[alike]
+    ):
         alike += 1
     # The board's counter starts before the kernel, so its stamps are moved to meet at the first.
     times = board["cycle"].to_numpy()[:alike] - board["cycle"].iat[0] + logged["cycle"].iat[0]
@@ -74,7 +76,9 @@ def beside_board(
 
 
 def _steps(stamps: pd.DataFrame) -> pd.DataFrame:
-    steps = stamps.assign(from_id=stamps["id"].shift(), to_id=stamps["id"], cycles=stamps["cycle"].diff())
+    steps = stamps.assign(
+        from_id=stamps["id"].shift(), to_id=stamps["id"], cycles=stamps["cycle"].diff()
+    )
     return steps.iloc[1:].astype({"from_id": "int64", "cycles": "int64"})
 
 
@@ -89,9 +93,13 @@ def counter_notes(run: Run, fifo_stamps: int) -> list[str]:
             "Take fewer, or raise counter.fifo_stamps."
         )
     if taken and not state["finished"]:
-        notes.append("The kernel never reached PROFCOUNTER_FINISH(), so a board would not end its log.")
+        notes.append(
+            "The kernel never reached PROFCOUNTER_FINISH(), so a board would not end its log."
+        )
     if state["ignored"]:
-        notes.append(f"{state['ignored']:,} command(s) came after PROFCOUNTER_FINISH(), and did nothing.")
+        notes.append(
+            f"{state['ignored']:,} command(s) came after PROFCOUNTER_FINISH(), and did nothing."
+        )
     if taken > MOST_STAMPS:
         notes.append(f"checkpoints and segments cover only the first {MOST_STAMPS:,} stamps.")
     return notes

@@ -57,8 +57,12 @@ def loop_table(
         row["entries"], row["trips"] = _entries_and_trips(source, number, edges)
         row |= _as_built(schedule, run, static, number)
         rows.append(row | dict(charged[charged["block"].isin(loop.blocks)][TIMES].sum()))
-    rows += [_item_row(schedule, run, charged, p) for p in schedule.pipelines if p.region.loop == NO_LOOP]
-    table = pd.DataFrame(rows, columns=_LOOP_COLUMNS).sort_values(["file", "line"], ignore_index=True)
+    rows += [
+        _item_row(schedule, run, charged, p) for p in schedule.pipelines if p.region.loop == NO_LOOP
+    ]
+    table = pd.DataFrame(rows, columns=_LOOP_COLUMNS).sort_values(
+        ["file", "line"], ignore_index=True
+    )
     return table.astype(dict.fromkeys(["interval", "depth", "static_cycles"], "Int64"))
 
 
@@ -86,7 +90,11 @@ def _as_built(schedule: Schedule, run: Run, static: Estimate, source_loop: int) 
     number, hints = copies[0]
     row = {"unroll": f"by {hints.unrolled_by}" if hints.unrolled_by > 1 else "no"}
     if built := schedule.blocks[kernel.loops[number].header].pipeline:
-        figures: dict[str, Any] = {"interval": built.interval, "depth": built.depth, "limit": built.limit}
+        figures: dict[str, Any] = {
+            "interval": built.interval,
+            "depth": built.depth,
+            "limit": built.limit,
+        }
     else:
         why = f": {schedule.refusals[number]}" if number in schedule.refusals else ""
         cycles = np.round(static.iteration_cycles[number])
@@ -94,10 +102,14 @@ def _as_built(schedule: Schedule, run: Run, static: Estimate, source_loop: int) 
     return row | figures | {"static_cycles": np.round(total)}
 
 
-def _item_row(schedule: Schedule, run: Run, charged: pd.DataFrame, built: Pipeline) -> dict[str, Any]:
+def _item_row(
+    schedule: Schedule, run: Run, charged: pd.DataFrame, built: Pipeline
+) -> dict[str, Any]:
     kernel, edges, blocks = schedule.kernel, run.edge_counts.sum(axis=2), built.region.blocks
     numbers = [number for block in blocks for number in kernel.blocks[block].instructions]
-    where = next(kernel.instructions[n].location for n in numbers if kernel.instructions[n].op == Op.HINT)
+    where = next(
+        kernel.instructions[n].location for n in numbers if kernel.instructions[n].op == Op.HINT
+    )
     working = [n for n in numbers if kernel.instructions[n].op != Op.CONST]
     source_blocks = {schedule.source.instructions[schedule.origins[n]].block for n in working}
     entries = sum(edges[b, LAST_ITEM] for b in blocks if schedule.blocks[b].edges[-1].leaves)

@@ -61,7 +61,9 @@ def plot_timeline(profile: Profile, *, ax: Axes | None = None) -> Axes:
     ax.step(times, rows, where="post", color=GREY, linewidth=0.6, alpha=0.5)
     ax.plot(times[~lost], rows[~lost], "|", markersize=14, mew=1.5, color=BLUE, label="Model")
     if lost.any():
-        ax.plot(times[lost], rows[lost], "|", markersize=14, color=RED, label="Dropped from the log")
+        ax.plot(
+            times[lost], rows[lost], "|", markersize=14, color=RED, label="Dropped from the log"
+        )
     if "board_cycle" in stamps:
         board = stamps["board_cycle"].astype(float)
         ax.plot(board - board.min(), rows, "o", mfc="none", color=ORANGE, label="Board")

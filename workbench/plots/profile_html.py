@@ -12,7 +12,9 @@ _LONGEST_WHOLE_LISTING = 80
 _CONTEXT_LINES = 3
 _MOST_ROWS = 40
 _CELL = "padding:0 .6em;border:0;line-height:1.45;white-space:nowrap"
-_CODE = f"{_CELL};text-align:left;white-space:pre;font-family:monospace;max-width:46em;overflow:hidden"
+_CODE = (
+    f"{_CELL};text-align:left;white-space:pre;font-family:monospace;max-width:46em;overflow:hidden"
+)
 _GAP = f'<tr style="background:none"><td colspan="99" style="{_CODE};opacity:.5">...</td></tr>'
 _TITLES = {
     "loops": "Loops",
@@ -102,7 +104,9 @@ def _listing(heads: list[str], rows: list[str], busy: pd.Series) -> str:
 
 
 def _titled(title: str, table: str) -> str:
-    return f'<div style="overflow-x:auto;margin:.7em 0"><strong>{escape(title)}</strong>{table}</div>'
+    return (
+        f'<div style="overflow-x:auto;margin:.7em 0"><strong>{escape(title)}</strong>{table}</div>'
+    )
 
 
 def _code(text: str, heat: float) -> str:
