@@ -3,7 +3,6 @@ import pytest
 
 import workbench as wb
 from workbench.campaign import discover
-from workbench.tables import save_table
 
 
 class Board:
@@ -64,6 +63,12 @@ def test_two_registers_give_the_best_pair_and_say_so(on_board):
     assert any("No run can show how well 5" in doubt for doubt in selection.doubts)
 
 
+@pytest.mark.parametrize("registers", [2, 3])
+def test_the_answer_rests_on_the_confirming_runs_and_not_on_a_lucky_trial(on_board, registers):
+    selection = on_board(Board(costs={"E1": 30, "RARE": 9000}), registers=registers, max_runs=900)
+    assert selection.runs.index[-1] in selection.held_out.index
+
+
 def test_an_event_that_was_still_in_screening_is_tried_again(on_board):
     assert "RARE" in on_board(Board(costs={"E1": 10, "RARE": 9000}), max_runs=3000).events
 
@@ -74,8 +79,7 @@ def test_noise_is_said_to_follow_nothing(on_board):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_the_saved_runs_give_the_same_selection(on_board, suffix):
-    selection = on_board(Board(time="seconds"))
-    save_table(selection.runs, f"runs.{suffix}")
+    selection = on_board(Board(time="seconds"), output=f"runs.{suffix}")
     again = wb.select_events(wb.read(f"runs.{suffix}"))
     assert (again.events, again.time) == (selection.events, "seconds")
     assert again.r2 == pytest.approx(selection.r2)

@@ -2,13 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from workbench.campaign.collect import Campaign, Interrupted
+from workbench.campaign.measure import Live
 from workbench.campaign.pmu import Group
 from workbench.campaign.sources import Source, open_source
 from workbench.catalog.tasks import Program
@@ -18,10 +19,12 @@ from workbench.events.candidates import LEAST_RUNS, Names, Request, prepare
 from workbench.events.groups import measured_groups
 from workbench.events.result import Selection
 from workbench.events.select import select_events
+from workbench.files import PathLike
+from workbench.tables import require_table_path, save_table
 
 _SCREENING_SHARE, _CONFIRMING_SHARE, _COMMON_SHARE = 0.15, 0.2, 0.2
 _TRIAL_GROUPS = (2, 16, 16, 16, 14, 12, 8, 4)  # in each round; fewer get more runs each
-_LEAST_TRIAL_RUNS = 25
+_LEAST_TRIAL_RUNS, _RUNS_TO_SETTLE = 25, 100
 _WORTH_A_TRIAL = 0.002  # of R²
 _COMMON_GROUPS = 3
 _PARTS_OF_A_PROGRAM = (".c", ".h", ".s", ".o", ".a")
@@ -43,6 +46,7 @@ def discover_events(
     workers: int | None = None,
     executor: Any = None,
     progress: bool = True,
+    output: PathLike | None = None,
     **options: Any,
 ) -> Selection:
     """Find the events that explain a program's time, counting only a few in each run.
@@ -61,6 +65,8 @@ def discover_events(
         The runs to spend on each program.
     registers
         How many of the platform's counters to use. By default, all.
+    output
+        A .csv or .parquet file for the runs, which is brought up to date after each round.
     seed, workers, executor, progress, **options
         As for `measure`.
 
@@ -85,15 +91,27 @@ def discover_events(
         method=method,
         registers=registers,
     )
+    if output is not None:
+        require_table_path(output)
     campaigns = [
         Campaign(source, seed, workers, executor, progress) for source in _sources(program, options)
     ]
-    return discover(campaigns, request, whole_number("max_runs", max_runs))
+    return discover(campaigns, request, whole_number("max_runs", max_runs), output)
 
 
-def discover(campaigns: Sequence[Campaign], request: Request, max_runs: int) -> Selection:
+def discover(
+    campaigns: Sequence[Campaign], request: Request, max_runs: int, output: PathLike | None = None
+) -> Selection:
     """Carry out the rounds of each campaign, and select from all their runs."""
-    studies = [_Study(campaign, request) for campaign in campaigns]
+
+    def all_runs() -> pd.DataFrame:
+        return pd.concat([part for study in studies for part in study.tables], ignore_index=True)
+
+    def keep() -> None:
+        if output is not None:
+            save_table(all_runs(), output)
+
+    studies = [_Study(campaign, request, keep) for campaign in campaigns]
     shared = len(studies) > 1 and not all(study.fits for study in studies)
     reserve = max(int(_COMMON_SHARE * max_runs), LEAST_RUNS) if shared else 0
     for study in studies:
@@ -116,7 +134,10 @@ def discover(campaigns: Sequence[Campaign], request: Request, max_runs: int) -> 
         if (done := sum(study.spent for study in studies)) < LEAST_RUNS:
             raise
         warn(f"Interrupted: the selection rests on {done:,} runs, and was not confirmed.")
-    table = pd.concat([part for study in studies for part in study.tables], ignore_index=True)
+    for study in studies:
+        if isinstance(source := study.campaign.source, Live) and study.tables:
+            source.review(study.tables[-1])
+    table = all_runs()
     result = select_events(table, **dataclasses.asdict(studies[0].request_on(table)))
     return dataclasses.replace(result, set_aside=result.set_aside | studies[0].set_aside)
 
@@ -124,9 +145,11 @@ def discover(campaigns: Sequence[Campaign], request: Request, max_runs: int) -> 
 class _Study:
     """The rounds of one program."""
 
-    def __init__(self, campaign: Campaign, request: Request) -> None:
+    def __init__(
+        self, campaign: Campaign, request: Request, after_round: Callable[[], None]
+    ) -> None:
         source = campaign.source
-        self.campaign, self.request = campaign, request
+        self.campaign, self.request, self.after_round = campaign, request, after_round
         self.tables: list[pd.DataFrame] = []
         self.groups_so_far = self.next_run = 0
         candidates, forced, self.set_aside = request.sort(source.events)
@@ -194,6 +217,9 @@ class _Study:
         if hopeful:
             others = evidence.named([*(event for event in best if event not in carried), *hopeful])
             groups += rounds.trials(evidence.named(carried), others, self.registers)
+        # A few runs can look fully explained by luck, so check before giving up the trials.
+        if not groups and any(evidence.shared[a, b] < _RUNS_TO_SETTLE for a in best for b in best):
+            groups = [evidence.named(evidence.filled(best, self.registers))]
         # An event that never moved may yet be behind the rare runs that are still unexplained.
         quiet = [name for name in self.candidates if name not in evidence.names]
         quiet.sort(key=lambda name: sum(t[name].count() for t in self.tables if name in t))
@@ -222,8 +248,10 @@ class _Study:
             )
         except Interrupted as interrupted:
             self.tables.append(interrupted.table)
+            self.after_round()
             raise
         self.tables.append(table)
+        self.after_round()
         self.groups_so_far += len(groups)
         self.next_run += -(-runs // source.activations) * source.activations
 

@@ -59,18 +59,21 @@ def select(
         _refuse(for_files | reading, "files of measurements")
         budget = {} if runs is None else {"max_runs": runs}
         named = {key: _split(texts, ()) for key, texts in lists.items() if texts}
-        selection = wb.discover_events(one_or_many(subject), **shared, **named, **budget, **options)
+        selection = wb.discover_events(
+            one_or_many(subject), **shared, output=output, **named, **budget, **options
+        )
     else:
         table = wb.read(one_or_many(subject), **reading)
         _refuse(options | {"runs": runs}, "programs")
         named = {key: _split(texts, table.columns) for key, texts in lists.items() if texts}
         selection = wb.select_events(table, **shared, **named, **for_files)
+        if output:
+            save_table(table, output)
     if as_json:
         print_json(selection.to_dict())
     else:
         print(selection)
     if output:
-        save_table(selection.runs, output)
         print(f"Wrote {len(selection.runs):,} runs to {output}.", file=sys.stderr)
 
 

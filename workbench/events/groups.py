@@ -15,6 +15,7 @@ from workbench.tables import FloatArray, IntArray
 _MOST_GROUPS = 400
 _CAUTION = 3.0  # standard errors: the best of a hundred small groups is lucky by about so many
 _SPARE_EVENTS = 3
+_ALWAYS_ENOUGH_RUNS = 200
 
 
 class Group(NamedTuple):
@@ -69,6 +70,9 @@ def best_group(data: Data, measured: list[Group], search: Search) -> Group:
     if is_ragged(data, measured):
         groups = [*groups[:_SPARE_EVENTS], _shortlist(data, search)]
     groups = [g for g in groups if forced <= set(g.events) and len(g.rows) >= LEAST_RUNS]
+    # Among many small groups one is always lucky, and its own runs cannot show that it was.
+    largest = max((len(g.rows) for g in measured if forced <= set(g.events)), default=0)
+    groups = [g for g in groups if len(g.rows) >= min(largest / 2, _ALWAYS_ENOUGH_RUNS)] or groups
     if not groups:
         groups = [counting(data, search.forced)]
     if len(groups[0].rows) < LEAST_RUNS:

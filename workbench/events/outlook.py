@@ -1,5 +1,6 @@
 """What the limit on counters leaves unknown about a selection, and what to measure about it."""
 
+import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,8 @@ def look_ahead(
     chosen = tuple(data.places(events))
     doubts, planned = [], []
     if limited:
-        leads = evidence.named(evidence.filled(chosen, request.k)[len(chosen) :]) if chosen else ()
+        extended = dataclasses.replace(evidence, forced=chosen).best(request.k) if chosen else ()
+        leads = evidence.named(extended[len(chosen) :])
         doubts.append(wording.beyond_the_registers(request.k, registers, leads))
     if better := _better_set(evidence, chosen, size):
         planned.append(evidence.named(evidence.filled(better, registers)))
@@ -50,6 +52,7 @@ def look_ahead(
     if untried:
         others = evidence.named([*(event for event in best if event not in carried), *untried])
         planned += rounds.trials(evidence.named(carried), others, registers)
+        planned = [group for group in planned if better or set(group) != set(events)]
     if planned and not better:
         doubts.append(
             f"A gain of {WORTH_A_ROUND} in R² from {few(evidence.named(untried), 3)} cannot be "
