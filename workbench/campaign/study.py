@@ -86,7 +86,9 @@ def study_task(
     reaches = [find_reach(program, runs=len(campaign), **how, **options)]
 
     def add_scenario(label: str, **changes: Any) -> None:
-        changed = options | changes | {"scenario": f"{source.identity['scenario']}, {label}"}
+        changed: dict[str, Any] = (
+            options | changes | {"scenario": f"{source.identity['scenario']}, {label}"}
+        )
         other = open_simulated(program, "A report", **changed)
         count = max(min(_SCENARIO_RUNS, len(campaign)), other.activations)
         table = Campaign(other, **how).collect(count, [()], label=label.capitalize())
@@ -98,7 +100,7 @@ def study_task(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", WorkbenchWarning)  # its faults go in the notes
             trials = max(min(trials, _FEWEST_TRIALS), trials // source.activations)
-            alone = options | {"corunners": []}
+            alone: dict[str, Any] = options | {"corunners": []}
             slow = find_slow_inputs(
                 program, max_trials=trials, seed=seed, progress=progress, **alone
             )

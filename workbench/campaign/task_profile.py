@@ -107,7 +107,8 @@ def _by_instruction(emulator: Emulator, counts: np.ndarray) -> pd.DataFrame:
 
 def _outputs(emulator: Emulator) -> dict[str, np.ndarray]:
     """Return every global and buffer as the run left it."""
-    workload, outputs = emulator.workload, {}
+    workload = emulator.workload
+    outputs: dict[str, np.ndarray] = {}
     variables = workload.image.debug.variables
     names = [
         name for name, found in variables.items() if len(found) == 1 and not found[0].type.const

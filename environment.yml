@@ -1,0 +1,40 @@
+# From the checkout: conda env create -f environment.yml && conda activate timing-workbench
+name: timing-workbench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - pip
+  - capstone>=5.0,<6
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - jupyter_client>=8.6
+  - jupyterlab>=4.2
+  - llvmlite>=0.50
+  - matplotlib-base>=3.9
+  - nbconvert-core>=7.16
+  - nbformat>=5.10
+  - numba>=0.68
+  - numpy>=2.0
+  - openpyxl>=3.1
+  - pandas>=2.2
+  - papermill>=2.6
+  - platformdirs>=4
+  - pyarrow>=16
+  - pyelftools>=0.31
+  - python-unicorn>=2.1.3,<2.2
+  - pyyaml>=6
+  - scipy>=1.13
+  - seaborn-base>=0.13
+  - statsmodels>=0.14.2
+  - tqdm>=4.66
+  - typer>=0.15
+  - z3-solver>=4.13
+  - pytest
+  - hypothesis
+  - pip:
+      - import-linter
+      - ziglang>=0.17,<0.18
+      - -e .

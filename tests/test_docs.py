@@ -1,0 +1,41 @@
+"""Every example in the manual runs, and every link in it leads somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+_BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@every_page
+def test_examples_run(page, write, cli):
+    """`file=NAME` writes a block to a file, `skip` leaves it out, and `run` runs its commands."""
+    names = {}
+    for language, note, text in _BLOCK.findall(page.read_text(encoding="utf-8")):
+        if file := re.search(r"file=(\S+)", note):
+            write(file[1], text)
+        elif language == "python" and "skip" not in note:
+            exec(compile(text, page.name, "exec"), names)
+        elif language == "sh" and "run" in note:
+            for line in text.replace("\\\n", "").splitlines():
+                status, _, errors = cli(*shlex.split(line, comments=True)[1:])
+                assert status == int("exits 1" in line), errors
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+    ):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
+            ]
