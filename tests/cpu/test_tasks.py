@@ -258,6 +258,7 @@ def test_a_wrong_option_is_named_with_the_way_out(options, message, write):
             r"Stack overflow at task\.c:2",
         ),
         ("int go = 1;\nint main(void) { while (go); }", r"task\.c:2.*max_instructions"),
+        ('int main(void) { long t; __asm__ volatile("mrs %0, cntvct_el0" : "=r"(t)); }', "clock"),
         ("int main(void) {\n __builtin_trap(); }", r"trapped at task\.c:2"),
         ('int main(void) {\n for (;;) __asm__("wfi"); }', r"task\.c:2"),
         ("#include <assert.h>\nint x;\nint main(void) { assert(x == 1); }", "aborted.*x == 1"),

@@ -14,6 +14,7 @@ from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.catalog.events import Event
 from workbench.cpu import uops
 from workbench.cpu.uops import Extend, Kind, Unit
+from workbench.errors import WorkbenchError
 from workbench.jit import Record
 
 _REGISTER = re.compile(r"\b([xwbhsdqv]\d+|w?sp|[xw]zr)\b")
@@ -68,6 +69,11 @@ class Decoder:
         uop["base"] = uop["index"] = uops.NO_SOURCE
         uop["fetch_line"] = address // self._line_bytes
         uop["kind"], uop["stall_event"] = Kind.COMPUTE, Event.STALL_INTERLOCK_OTHER
+        if name == "mrs" and re.search("cnt[pv]ct|pmccntr|pmevcntr", operands):
+            raise WorkbenchError(
+                "The task reads a hardware clock or counter, which would give this computer's time "
+                "and not the model's. Take the timing code out: the entry is timed for you."
+            )
         if name == "svc":
             uop["kind"], uop["unit"] = Kind.SYSTEM_CALL, Unit.ALL
         elif name in _BRANCHES or re.match(r"b\.|[ct]bn?z", name):

@@ -49,7 +49,9 @@ class CpuSource:
             settings, *(_fingerprint(*item) for item in [(workload, self.feed), *others])
         )
         self.experiment = Experiment(
-            key=_hash(config, workload.max_instructions, workload.image.name, task.sources),
+            key=_hash(
+                config, workload.max_instructions, workload.image.name, workload.image.debug.spans
+            ),
             workload=workload,
             platform=platform,
             warm=task.caches == "warm",
