@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import workbench as wb
@@ -64,9 +65,11 @@ def test_two_registers_give_the_best_pair_and_say_so(on_board):
 
 
 @pytest.mark.parametrize("registers", [2, 3])
-def test_the_answer_rests_on_the_confirming_runs_and_not_on_a_lucky_trial(on_board, registers):
-    selection = on_board(Board(costs={"E1": 30, "RARE": 9000}), registers=registers, max_runs=900)
-    assert selection.runs.index[-1] in selection.held_out.index
+def test_the_accuracy_is_not_that_of_a_lucky_trial(on_board, registers):
+    board = Board(costs={"E1": 30, "RARE": 9000})
+    selection = on_board(board, registers=registers, max_runs=900)
+    errors = selection.predict(pd.DataFrame(board.counts).head(900)) - board.times[:900]
+    assert selection.r2 == pytest.approx(1 - errors.var() / board.times[:900].var(), abs=0.1)
 
 
 def test_an_event_that_was_still_in_screening_is_tried_again(on_board):

@@ -38,6 +38,15 @@ def test_a_small_group_that_missed_the_slow_runs_does_not_win(planted):
     assert wb.select_events(table[["E0", "E1", "cycles"]]).events == ("E0",)
 
 
+def test_other_runs_that_counted_the_chosen_events_must_agree(planted, in_groups):
+    table = in_groups(
+        planted(runs=1200, costs=(30,), events=5), [["E0", f"E{i}"] for i in (1, 2, 3, 4)]
+    )
+    table.loc[(table.index % 4 > 0) & (table.index % 101 == 0), "cycles"] += 25_000
+    truth = table["E0"].corr(table["cycles"]) ** 2
+    assert wb.select_events(table).r2 == pytest.approx(truth, abs=0.03)
+
+
 def test_a_stand_in_is_found_in_another_group(planted, in_groups):
     table = planted(costs=(30,), events=3).eval("twin = 2 * E0")
     table = in_groups(table, [["E0", "E1"]] * 5 + [["E0", "twin"], ["E0", "E2"]])

@@ -223,7 +223,7 @@ class _Study:
         # An event that never moved may yet be behind the rare runs that are still unexplained.
         quiet = [name for name in self.candidates if name not in evidence.names]
         quiet.sort(key=lambda name: sum(t[name].count() for t in self.tables if name in t))
-        spare = rounds.trials(self.forced, quiet, self.registers)[: most // 4 * unexplained]
+        spare = rounds.trials(self.forced, quiet, self.registers)[: (most + 1) // 4 * unexplained]
         return [*groups[: most - len(spare)], *spare]
 
     def evidence(self) -> rounds.Evidence:

@@ -15,6 +15,7 @@ from workbench.tables import FloatArray, IntArray
 _MOST_GROUPS = 400
 _CAUTION = 3.0  # standard errors: the best of a hundred small groups is lucky by about so many
 _SPARE_EVENTS = 3
+_DISAGREEMENT, _NEGLIGIBLE_R2 = 1.3, 0.005
 _ALWAYS_ENOUGH_RUNS = 200
 
 
@@ -28,6 +29,13 @@ class Group(NamedTuple):
 class _Spread(NamedTuple):
     variance: float
     tails: float  # the relative variance of one squared deviation: 2 for a normal law
+
+
+class _Assessment(NamedTuple):
+    group: Group
+    chosen: tuple[int, ...]
+    left: float  # the share of the variation that the chosen events leave unexplained
+    bound: float  # an upper bound on its logarithm
 
 
 def measured_groups(data: Data) -> list[Group]:
@@ -85,7 +93,18 @@ def best_group(data: Data, measured: list[Group], search: Search) -> Group:
     times = [data.target[group.rows] for group in groups]
     squares = np.concatenate([np.square(own - own.mean()) for own in times])
     usual = _Spread(float(squares.mean()), float(np.var(squares / max(squares.mean(), 1e-300))))
-    return min(groups, key=lambda group: _unexplained(data, group, search, usual))
+    ranked = sorted((_assess(data, group, search, usual) for group in groups), key=_bound)
+    # The winner's events may have been counted in other groups too, and those runs must agree.
+    while len((wider := counting(data, ranked[0].chosen)).rows) > len(ranked[0].group.rows):
+        again = _assess(data, wider, search, usual)
+        if again.left < _DISAGREEMENT * ranked[0].left + _NEGLIGIBLE_R2:
+            break
+        ranked = sorted([again, *ranked[1:]], key=_bound)
+    return ranked[0].group
+
+
+def _bound(assessment: _Assessment) -> float:
+    return assessment.bound
 
 
 def is_ragged(data: Data, measured: list[Group]) -> bool:
@@ -133,16 +152,16 @@ def _centred(data: Data, group: Group) -> FloatArray:
     return values
 
 
-def _unexplained(data: Data, group: Group, search: Search, usual: _Spread) -> float:
-    """Return an upper bound on the logarithm of the share that the group leaves unexplained."""
+def _assess(data: Data, group: Group, search: Search, usual: _Spread) -> _Assessment:
+    """Choose events within the group, and say how much they leave unexplained."""
     values, runs = _centred(data, group), len(group.rows)
     moments = Moments.of(values @ values.T)
     if not moments.spread[-1]:
-        return np.inf
+        return _Assessment(group, group.events, 1.0, np.inf)
     forced = tuple(group.events.index(event) for event in search.forced)
     chosen = dataclasses.replace(search, forced=forced).path(moments.matrix[None], runs)[-1]
     if not chosen:
-        return np.inf
+        return _Assessment(group, group.events, 1.0, np.inf)
     total = np.square(values[-1])
     left = np.square(values[-1] - moments.line(chosen) @ values[:-1]) + 1e-6 * total.mean()
     optimism = (runs + len(chosen) + 1) / max(runs - len(chosen) - 1, 1)
@@ -152,4 +171,6 @@ def _unexplained(data: Data, group: Group, search: Search, usual: _Spread) -> fl
     missed = max(usual.variance - at_most, 0)
     doubt = max(float(np.var(left / left.mean() - total / total.mean())), usual.tails)
     share = (optimism * left.mean() + missed) / (total.mean() + missed)
-    return float(np.log(share) + _CAUTION * np.sqrt(doubt / runs))
+    bound = float(np.log(share) + _CAUTION * np.sqrt(doubt / runs))
+    events = tuple(sorted(group.events[event] for event in chosen))
+    return _Assessment(group, events, float(left.mean() / total.mean()), bound)

@@ -159,8 +159,8 @@ def _notes(data: Data, sample: Sample, search: Search, among: Sequence[int]) -> 
     runs, notes = len(sample.rows), []
     if runs < len(data.target) and sample.names:
         notes.append(
-            "Some counts are missing, and rows are never joined: the choice and its accuracy "
-            f"rest on the {runs:,} of {len(data.target):,} runs that counted "
+            "Some counts are missing, and rows are never joined: the choice, its stability and "
+            f"its accuracy rest on the {runs:,} of {len(data.target):,} runs that counted "
             f"{few(sample.names, 7)}."
         )
     if len(among) >= runs:
