@@ -225,6 +225,8 @@ def test_iterations_are_reduced_to_the_slowest_of_each_launch_and_segments_kept_
         (["a"] * 30, {}, "one time for each run"),
         ([1.0] * 30 + [np.nan], {}, "missing .* row 30"),
         ([1.0] * 30 + [np.inf], {}, "infinite"),
+        ([1.0] * 30 + [2.0**64 - 7], {}, "wrapped"),
+        (normal(), {"margin": "1e308%"}, "Cannot read the margin"),
         ([1.0] * 30 + [-1], {}, "negative"),
         ([0] * 30, {}, "zero in every run"),
         (pd.DataFrame({"seconds": [1.0], "summary": True}), {}, "--export-json"),

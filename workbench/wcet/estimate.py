@@ -28,7 +28,7 @@ def estimate_wcet(
     threshold: Quantity | None = None,
     block: int | None = None,
     warmup: int | str = 0,
-    unreached: Sequence[str] = (),
+    unreached: Sequence[str] | None = None,
 ) -> Estimate:
     """Estimate how long a task can take, and whether the runs support that figure.
 
@@ -88,5 +88,6 @@ def estimate_wcet(
                 sample.scale.period_seconds(period)
         except WorkbenchError as error:
             raise WorkbenchError(f"{key}: {error}" if key else str(error)) from None
-    places = (unreached,) if isinstance(unreached, str) else tuple(map(str, unreached))
+    named = [unreached] if isinstance(unreached, str) else unreached
+    places = () if named is None else tuple(map(str, named))
     return Estimate(tuple(parts), parse_probability(probability), deadline, period, places)

@@ -11,7 +11,7 @@ from workbench.errors import WorkbenchError, whole_number
 from workbench.tables import FloatArray
 from workbench.wcet.causes import Cause, find_causes
 from workbench.wcet.model import FEWEST_RUNS
-from workbench.wcet.units import CYCLES, Quantity, Scale, parse_clock, parse_unit, unit_of_column
+from workbench.wcet.units import ABSURD, CYCLES, Quantity, Scale, parse_clock, parse_unit, unit_of_column
 from workbench.wcet.warmup import count_warmup
 
 
@@ -123,7 +123,7 @@ def _require_times(column: pd.Series) -> None:
     times = column.to_numpy(float, na_value=np.nan)
     faults = {
         "missing (NaN)": np.isnan(times),
-        "infinite or absurdly large": abs(times) > 1e100,
+        "infinite or absurdly large": abs(times) >= ABSURD,
         "negative": times < 0,
     }
     for fault, rows in faults.items():

@@ -11,6 +11,8 @@ Quantity = float | str
 """A number, or text with a unit such as "2ms" or "1.2 GHz"."""
 
 CYCLES = "cycles"
+ABSURD = 2.0**63
+"""No real time, rate or margin is as large. A 64-bit counter that went below zero is."""
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6, "ghz": 1e9}
 _SPELLINGS = {
@@ -33,7 +35,7 @@ def split_quantity(name: str, value: object, example: str) -> tuple[float, str]:
             number, unit = float(match[1].replace(",", "")), _spelt(match[2])
     elif isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
-    if not math.isfinite(number):
+    if not abs(number) < ABSURD:
         raise WorkbenchError(f"Cannot read the {name} {value!r}. Write it like {example}.")
     return number, unit
 

@@ -24,7 +24,8 @@ def chance(p: float) -> str:
     >>> chance(1e-9), chance(0.00029953), chance(0.25)
     ('1e-9', '0.0003', '0.25')
     """
-    return f"{p:,.0f}" if p >= 999 else f"{p:.3g}".replace("e-0", "e-")
+    digits = 12 if 0.999 < p < 1 else 3
+    return f"{p:,.0f}" if p >= 999 else f"{p:.{digits}g}".replace("e-0", "e-")
 
 
 def headings(unit: str) -> dict[str, str]:
@@ -60,7 +61,7 @@ def deadline(result: DeadlineResult, scale: Scale) -> str:
     hourly = f", or {chance(result.misses_per_hour)} an hour" if result.misses_per_hour else ""
     odds = f"at most {chance(result.miss_probability)} a run{hourly}"
     if result.miss_probability <= LEAST_PROBABILITY:
-        odds = "too small for the runs to put a figure on"
+        odds = f"under {chance(LEAST_PROBABILITY)} a run, if nothing rarer than was seen exists"
     elif result.tail_miss_probability < result.miss_probability:
         odds += f" ({chance(result.tail_miss_probability)} a run by the tail alone)"
     return (
