@@ -11,7 +11,15 @@ from workbench.errors import WorkbenchError, whole_number
 from workbench.tables import FloatArray
 from workbench.wcet.causes import Cause, find_causes
 from workbench.wcet.model import FEWEST_RUNS
-from workbench.wcet.units import ABSURD, CYCLES, Quantity, Scale, parse_clock, parse_unit, unit_of_column
+from workbench.wcet.units import (
+    ABSURD,
+    CYCLES,
+    Quantity,
+    Scale,
+    parse_clock,
+    parse_unit,
+    unit_of_column,
+)
 from workbench.wcet.warmup import count_warmup
 
 
