@@ -1,7 +1,7 @@
 """From the record of a search to its confirmed tests, and an account of everything else."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 import pandas as pd
 
@@ -16,6 +16,8 @@ from workbench.memtest.static import FINE, POOR, UNDECIDED, Access
 from workbench.memtest.store import ACCESS_COLUMNS, COVERAGE_COLUMNS
 from workbench.memtest.trials import Target, Trial, Trials
 
+_RUNS_KEPT = 3
+_NEAR = 0.1
 _SAME = "every input gives the same addresses"
 
 
@@ -23,24 +25,29 @@ def confirm_all(
     trials: Trials, accesses: Sequence[Access], typical: Trial
 ) -> tuple[list[MemoryTest], dict[Target, Loss]]:
     """Return the tests, the costliest first, and the greatest loss of each target that showed."""
-    by_number, candidates = {access.number: access for access in accesses}, defaultdict(list)
-    for target, slowest in trials.slowest.items():
-        for trial in dict.fromkeys([slowest, trials.plainest[target]]):
-            candidates[trial].append(target)
-    tests: dict[Target, MemoryTest] = {}
-    losses: dict[Target, Loss] = {}
-    for trial, targets in candidates.items():
-        run = trials.device.run(trial.arguments)
-        for target in targets:
-            loss, best = measure_loss(trials.device, run, trial, target), losses.get(target)
-            if best is None or (loss.confirmed, loss.cycles) > (best.confirmed, best.cycles):
-                losses[target] = loss
-                if loss.confirmed:
-                    guilty = [by_number[number] for number in trial.symptoms[target].guilty]
-                    tests[target] = _test(trials, run, trial, target, guilty, loss, typical)
-    return sorted(
-        tests.values(), key=lambda test: (-test.cycles_lost, test.line, test.kind)
-    ), losses
+    by_number = {access.number: access for access in accesses}
+    run_of = lru_cache(maxsize=_RUNS_KEPT)(lambda trial: trials.device.run(trial.arguments))
+    tests, losses = [], {}
+    for target, leaders in trials.leaders.items():
+        measured = [
+            (measure_loss(trials.device, run_of(trial), trial, target), trial)
+            for trial in dict.fromkeys([*leaders, typical])
+            if trial.symptoms[target].guilty
+        ]
+        if measured:
+            loss, trial = _costliest(measured)
+            losses[target] = loss
+            if loss.confirmed:
+                guilty = [by_number[number] for number in trial.symptoms[target].guilty]
+                tests.append(_test(trials, run_of(trial), trial, target, guilty, loss, typical))
+    return sorted(tests, key=lambda test: (-test.cycles_lost, test.line, test.kind)), losses
+
+
+def _costliest(measured: list[tuple[Loss, Trial]]) -> tuple[Loss, Trial]:
+    """Return the first that comes near the greatest loss, since the first is the plainest."""
+    measured = [pair for pair in measured if pair[0].confirmed] or measured
+    most = max(loss.cycles for loss, _ in measured)
+    return next(pair for pair in measured if pair[0].cycles >= most - _NEAR * abs(most))
 
 
 def _test(
@@ -119,6 +126,11 @@ def _status(
 ) -> tuple[str, str]:
     if loss and loss.confirmed:
         return FOUND, f"it loses {loss.cycles:,} cycles"
+    if loss and loss.hidden_by:
+        return (
+            SEARCHED,
+            f"seen, but it goes once line {', '.join(map(str, loss.hidden_by))} is mended",
+        )
     if loss:
         return SEARCHED, (
             f"seen, but it loses {max(0, loss.cycles):,} cycles, under "

@@ -16,7 +16,6 @@ _MOST_WARPS = 256
 
 def breed(
     device: Device,
-    run: Run,
     arguments: Arguments,
     ranges: Iterable[tuple[str, Range]],
     access: int,
@@ -24,7 +23,7 @@ def breed(
     rng: np.random.Generator,
 ) -> Arguments:
     """Return new arguments. A buffer takes part if it holds the same amount for each work-item."""
-    items, addresses = _first_addresses(device, run, access)
+    items, addresses = _first_addresses(device, device.run(arguments), access)
     unit_bytes, places = pattern
     units, first = np.unique(addresses // unit_bytes, return_index=True)
     crowded = np.bincount(units % places, minlength=1).argmax()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.gpu.device import Device, Run
-from workbench.gpu.timing import time_work
+from workbench.gpu.timing import Timing, time_work
 from workbench.gpu.work import Spared, Work
 from workbench.memtest.kinds import (
     BANK_CONFLICT,
@@ -15,6 +15,7 @@ from workbench.memtest.kinds import (
     ROW_CONFLICT,
     THRASHING,
     UNCOALESCED,
+    symptom,
 )
 from workbench.memtest.trials import Target, Trial
 
@@ -30,7 +31,7 @@ _MIXER = 0x2545F4914F6CDD1D
 class Loss:
     cycles: int
     ideal_cycles: int
-    hidden_by: tuple[int, ...]  # lines whose faults were taken away in both of the runs compared
+    hidden_by: tuple[int, ...]  # other lines, whose faults hide this one or bring it about
     confirmed: bool
 
 
@@ -38,25 +39,32 @@ def measure_loss(device: Device, run: Run, trial: Trial, target: Target) -> Loss
     """Return the cycles that a target loses on a trial.
 
     Faults can hide each other, as when two lines read two fields of the same structs. So one that
-    seems to cost nothing is measured again with the other lines' faults gone.
+    seems to cost nothing is measured again with the other lines' faults gone. They can also spill
+    over: a tidy access whose data is only pushed out by another line's scatter is not at fault.
     """
     least = KINDS[target.kind].least_loss * trial.cycles
-    ideal = _cycles_without(device, run, trial, [target])
-    others = [
+    ideal = _time_without(device, run, trial, [target]).cycles
+    alone = Loss(trial.cycles - ideal, ideal, (), trial.cycles - ideal >= least)
+    poor = [
         other
-        for other, symptom in trial.symptoms.items()
-        if symptom.guilty and other.kind in LANE_KINDS and other.location != target.location
+        for other, shown in trial.symptoms.items()
+        if shown.guilty and other.kind in LANE_KINDS
     ]
-    if trial.cycles - ideal < least and others and target.kind in LANE_KINDS:
-        neither = _cycles_without(device, run, trial, [*others, target])
-        lost = _cycles_without(device, run, trial, others) - neither
-        if lost >= least and trial.cycles - neither >= least:
-            lines = tuple(sorted({other.location.line for other in others}))
-            return Loss(min(lost, trial.cycles - neither), neither, lines, True)
-    return Loss(trial.cycles - ideal, ideal, (), trial.cycles - ideal >= least)
+    others = [other for other in poor if other.location != target.location]
+    lines = tuple(sorted({other.location.line for other in others}))
+    if others and target.kind in LANE_KINDS and not alone.confirmed:
+        neither = _time_without(device, run, trial, [*others, target]).cycles
+        lost = min(trial.cycles, _time_without(device, run, trial, others).cycles) - neither
+        if lost >= least:
+            return Loss(lost, neither, lines, True)
+    elif others and others == poor and alone.confirmed:
+        tally = _time_without(device, run, trial, others).tally
+        if not symptom(target.kind, tally.events, tally.notes, target.accesses).guilty:
+            return Loss(alone.cycles, ideal, lines, False)
+    return alone
 
 
-def _cycles_without(device: Device, run: Run, trial: Trial, targets: Iterable[Target]) -> int:
+def _time_without(device: Device, run: Run, trial: Trial, targets: Iterable[Target]) -> Timing:
     work = run.work._replace(
         operations=run.work.operations.copy(), addresses=run.work.addresses.copy()
     )
@@ -72,7 +80,7 @@ def _cycles_without(device: Device, run: Run, trial: Trial, targets: Iterable[Ta
     for buffer in np.unique(work.row_owners[rows]):
         own = steps[work.row_owners[rows] == buffer]
         _pack(work, own, int(run.bases[buffer]), device.platform.sector_bytes)
-    return time_work(work, device.platform).cycles
+    return time_work(work, device.platform)
 
 
 def _pack(work: Work, steps: np.ndarray, base: int, sector_bytes: int) -> None:
@@ -96,7 +104,7 @@ def _pack(work: Work, steps: np.ndarray, base: int, sector_bytes: int) -> None:
     keys = np.add.reduceat((mixed ^ mixed >> 29) * _MIXER, starts) + sizes
     _, first, same_as = np.unique(keys, return_index=True, return_inverse=True)
     room = np.zeros(len(lanes), np.int64)
-    room[first] = _round_up((rank[starts + lanes - 1] + 1) * sizes, sector_bytes)[first]
+    room[first] = ((rank[starts + lanes - 1] + 1) * sizes)[first]
     offsets = (np.cumsum(room) - room)[first][same_as]
     touched = len(np.unique(old // sector_bytes)) * int(_round_up(sizes.max(), sector_bytes))
     touched = min(touched, int(_round_up(old.max() + 1 - base, sector_bytes)))

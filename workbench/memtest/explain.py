@@ -40,7 +40,9 @@ def explain(device: Device, run: Run, access: Access, kind: str) -> tuple[pd.Dat
     own, rival = table["address"] // unit_bytes, table["rival_address"] // unit_bytes
     if thrashing:
         table = table.assign(set=own % places, cache_line=own, rival_cache_line=rival)
-        return table, _for_cache(device, access, 2 * notes["crowded_evictions"] > count)
+        owners = run.work.row_owners[table["rival_address"] // device.platform.dram.row_bytes]
+        rivals = sorted({device.kernel.buffers[owner].name for owner in owners} | {access.buffer})
+        return table, _for_cache(device, rivals, 2 * notes["crowded_evictions"] > count)
     table = table.assign(bank=own % places, row=own // places, rival_row=rival // places)
     return table, _for_rows(device, access)
 
@@ -66,32 +68,28 @@ def _stride_bytes(table: pd.DataFrame) -> int | None:
 
 def _for_sectors(table: pd.DataFrame, access: Access) -> str:
     stride, name = _stride_bytes(table), access.buffer
-    if access.scattered_by:
-        by = ", ".join(access.scattered_by)
+    if by := ", ".join(access.scattered_by):
         return (
             f"Each lane goes where {by} sends it in {name}. If each goes on to walk a run of "
             "elements, give the run to a whole warp, with lane k on element k. Otherwise sort the "
-            f"work by {by}, so that neighbours stay near each other, or stage {name} in __local memory."
+            f"work by {by}, so that neighbours stay near each other, or stage {name} in __local "
+            "memory."
         )
     if stride is None:
         return (
             f"A warp's lanes lie in {table['sector'].nunique()} sectors across {name}. Make the "
-            "index rise by one with get_local_id(0), and make local_size at least a warp wide."
+            "index rise by one with get_local_id(0), and the work-group at least a warp wide."
         )
     opening = f"Neighbouring lanes are {stride:,} bytes apart in {name}."
     if stride <= _STRUCT_BYTES:
         return (
-            f"{opening} Keep each field in an array of its own, or index by j * get_global_size(0) + "
-            "get_global_id(0), so that neighbouring lanes take neighbouring elements."
+            f"{opening} Keep each field in an array of its own, or index by j * get_global_size(0) "
+            "+ get_global_id(0), so that neighbouring lanes take neighbouring elements."
         )
-    how = (
-        "read it along its rows into"
-        if access.item.op == Op.LOAD
-        else "write it along its rows from"
-    )
+    verb, way = ("read", "into") if access.item.op == Op.LOAD else ("write", "from")
     return (
         f"{opening} Swap the two indices, so that get_global_id(0) runs along a row. If the other "
-        f"accesses need this order, {how} a __local tile."
+        f"accesses need this order, {verb} it along its rows {way} a __local tile."
     )
 
 
@@ -99,15 +97,17 @@ def _for_banks(device: Device, table: pd.DataFrame, access: Access) -> str:
     local, stride, name = device.platform.local, _stride_bytes(table), access.buffer
     if access.item.op == Op.ATOMIC and table["address"].duplicated().any():
         return (
-            f"Lanes update the same element of {name}, one after another. Give each lane a copy, as "
-            f"{name}[index * {local.banks} + get_local_id(0) % {local.banks}], and add them up at the end."
+            f"Lanes update the same element of {name}, one after another. Give each lane a copy, "
+            f"as {name}[index * {local.banks} + get_local_id(0) % {local.banks}], and add the "
+            "copies up at the end."
         )
     if stride and not access.scattered_by and stride % (2 * local.bank_bytes) == 0:
-        step = max(access.item.access_bytes, local.bank_bytes)
+        size_bytes = access.item.access_bytes
+        padded = (stride + max(size_bytes, local.bank_bytes)) // size_bytes
         return (
-            f"Neighbouring lanes are {stride // step:,} elements apart in {name}, so they share "
-            f"banks. Pad each row to an odd length, such as {stride // step | 1}, or arrange the work "
-            "so that neighbouring lanes take neighbouring elements."
+            f"Neighbouring lanes are {stride // size_bytes:,} elements apart in {name}, so they "
+            f"share banks. Pad each row, to {padded} elements, or arrange the work so that "
+            "neighbouring lanes take neighbouring elements."
         )
     return (
         f"Lanes want different words of one bank of {name}. Interleave the work-items' data, as "
@@ -116,25 +116,26 @@ def _for_banks(device: Device, table: pd.DataFrame, access: Access) -> str:
     )
 
 
-def _for_cache(device: Device, access: Access, crowded: bool) -> str:
-    l1, name = device.platform.l1, access.buffer
+def _for_cache(device: Device, buffers: list[str], crowded: bool) -> str:
+    l1, name = device.platform.l1, " and ".join(buffers)
     if crowded:
         return (
-            f"Parts of {name} a multiple of {l1.sets * l1.line_bytes:,} bytes apart compete for the "
-            f"{l1.ways} ways of one set. Pad its rows by a cache line ({l1.line_bytes} bytes), or keep "
-            "each value in a variable and use it fully when it is first read."
+            f"Parts of {name} a multiple of {l1.sets * l1.line_bytes:,} bytes apart compete for "
+            f"the {l1.ways} ways of one set. Pad the rows by a cache line ({l1.line_bytes} bytes), "
+            "or keep each value in a variable and use it fully when it is first read."
         )
     return (
         f"A warp comes back to {name} after the resident warps have read more than L1 holds "
-        f"({l1.size_bytes:,} bytes). Fuse the passes, or work in blocks, so that data is used again "
-        "soon after it is read."
+        f"({l1.size_bytes:,} bytes). Fuse the passes, or work in blocks, so that data is used "
+        "again soon after it is read."
     )
 
 
 def _for_rows(device: Device, access: Access) -> str:
     dram = device.platform.dram
+    apart_bytes = dram.row_bytes * dram.banks * dram.channels
     return (
-        f"Parts of {access.buffer} a multiple of {dram.row_bytes * dram.banks * dram.channels:,} bytes "
-        "apart lie in different rows of one DRAM bank, and are used in turn. Let the warps work "
-        f"through one {dram.row_bytes:,}-byte row together, or pad the spacing by one such row."
+        f"Parts of {access.buffer} a multiple of {apart_bytes:,} bytes apart lie in different rows "
+        "of one DRAM bank, and are used in turn. Let the warps work through one "
+        f"{dram.row_bytes:,}-byte row together, or pad the spacing by one such row."
     )

@@ -1,4 +1,4 @@
-"""The four kinds of fault: how each is measured, when it counts, and what address pattern makes it."""
+"""The four kinds of fault: how each is measured, when it counts, and what addresses make it."""
 
 from dataclasses import dataclass
 

@@ -77,7 +77,9 @@ def replay(
     runner = _Runner(device, task, float(tolerance))
     tests = [runner.outcome(test.kind, test.line, test) for test in suite.tests]
     bugs = [runner.outcome("bug", bug.line, bug) for bug in suite.bugs]
-    typical = suite.typical and runner.outcome("typical", None, suite.typical)
+    # A remedy may fairly cost a random input a little, but not the user's real one.
+    timed = not suite.tests or bool(suite.typical and suite.typical.origin == "start")
+    typical = suite.typical and runner.outcome("typical", None, suite.typical, timed=timed)
     doubts = list(device.kernel.notes)
     if device.platform != subject.platform:
         doubts.append(f"The cycles before are those of another platform, {subject.platform.name}.")
@@ -104,7 +106,7 @@ class _Runner:
     def __init__(self, device: Device, task: KernelTask, tolerance: float) -> None:
         self._device, self._task, self._tolerance = device, task, tolerance
 
-    def outcome(self, kind: str, line: int | None, case: Any) -> Outcome:
+    def outcome(self, kind: str, line: int | None, case: Any, *, timed: bool = True) -> Outcome:
         """Run a test, the typical input, or a bug, which has no cycles or outputs."""
         device, before = self._device, getattr(case, "cycles", None)
         names = {parameter.name for parameter in device.kernel.parameters}
@@ -121,7 +123,8 @@ class _Runner:
         equal, note = _compare(case.outputs, run.outputs, case.inputs)
         slower = after > before * (1 + self._tolerance)
         note = "; ".join(filter(None, [f"{after / before - 1:.0%} slower" * slower, note]))
-        return Outcome(kind, line, before, after, before / after, equal, slower or not equal, note)
+        regression = (slower and timed) or not equal
+        return Outcome(kind, line, before, after, before / after, equal, regression, note)
 
 
 def _compare(
@@ -139,10 +142,9 @@ def _compare(
         elif new.tobytes() != old.tobytes():
             wrong = _differing(old.ravel(), new.ravel())
             if len(wrong):
-                first = (
-                    f"{name}[{wrong[0]}] was {old.flat[wrong[0]]!s} and is {new.flat[wrong[0]]!s}"
-                )
-                return False, f"{first}; {len(wrong):,} of {old.size:,} differ"
+                was, now = old.flat[wrong[0]], new.flat[wrong[0]]
+                count = f"{len(wrong):,} of {old.size:,} differ"
+                return False, f"{name}[{wrong[0]}] was {was!s} and is {now!s}; {count}"
             rounded.append(name)
     return True, f"{', '.join(rounded)} differs only by rounding" * bool(rounded)
 

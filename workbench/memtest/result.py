@@ -13,8 +13,10 @@ from workbench.memtest.kinds import KINDS
 from workbench.memtest.subject import Subject
 
 FOUND, PROVED, SEARCHED, UNREACHED = "found", "proved fine", "searched", "never reached"
-_COLUMNS = ("kind", "line", "cycles", "cycles_lost", "ideal_cycles", "typical_cycles", "cost",
-            "ideal_cost", "typical_cost", "unit", "found_by", "file", "source", "remedy")  # fmt: skip
+_COLUMNS = (
+    "kind", "line", "cycles", "cycles_lost", "ideal_cycles", "typical_cycles", "cost", "ideal_cost",
+    "typical_cost", "unit", "found_by", "file", "source", "remedy",
+)  # fmt: skip
 
 
 def _plain(result: Any) -> dict[str, Any]:
@@ -67,8 +69,8 @@ class MemoryTest:
     def summary(self) -> str:
         """The finding in one sentence."""
         return (
-            f"{self.file}:{self.line} loses {self.cycles_lost:,} of {self.cycles:,} simulated cycles "
-            f"({self.cycles_lost / self.cycles:.0%}) to {KINDS[self.kind].words} "
+            f"{self.file}:{self.line} loses {self.cycles_lost:,} of {self.cycles:,} simulated "
+            f"cycles ({self.cycles_lost / self.cycles:.0%}) to {KINDS[self.kind].words} "
             f"{' and '.join(self.buffers)}."
         )
 

@@ -25,6 +25,8 @@ _SAMPLES = 5
 _SOLVER_SHARE = 0.6
 _SOLVER_STEPS_A_TRIAL = 200_000
 _PATIENCE_SHARE, _LEAST_PATIENCE = 0.4, 40
+_REPEAT_WEIGHT = 0.2  # an input that was tried before is not run, and costs little
+_AIMLESS_SHARE, _BRED_SHARE, _ALL_AT_ONCE_SHARE = 0.1, 0.25, 0.3
 _COMPARISONS = {Op.EQ, Op.NE, Op.SLT, Op.SLE, Op.ULT, Op.ULE, Op.FEQ, Op.FLT, Op.FLE}
 Goal = tuple[Any, Trial, int, Callable[[Solver], Solution]]
 """A name by which it is tried only once, the trial and group to start from, and the question."""
@@ -71,7 +73,7 @@ class Search:
     def run(self, max_trials: int) -> bool:
         """Return whether it was `max_trials` that ended the search."""
         trials, patience = self._trials, max(_LEAST_PATIENCE, int(_PATIENCE_SHARE * max_trials))
-        idle = 0
+        idle = 0.0
         while trials.count < max_trials:
             before, gain = trials.count, trials.last_gain
             if goal := self._next_goal(max_trials):
@@ -81,7 +83,8 @@ class Search:
                 self._solver_trials += max(1, trials.count - before)
             elif idle < patience:
                 trials.attempt(self._mutant(), SEARCH)
-                idle = idle + 1 if trials.last_gain == gain else 0
+                wait = 1 if trials.count > before else _REPEAT_WEIGHT
+                idle = idle + wait if trials.last_gain == gain else 0
             else:
                 return False
         return True
@@ -170,38 +173,33 @@ class Search:
             }
 
     def _mutant(self) -> Arguments:
-        """Change what one suspect depends on, in the input that has been worst for it."""
-        rng, trials, space = self._rng, self._trials, self._space
-        names, base = sorted(self._flow.timing_inputs), self._pick(self._first)
-        if self._open and rng.random() < 0.9:
-            target = self._pick(self._open)
-            access = self._pick(self._suspects(target))
-            nearest = [
-                block for block in self._flow.guards[access.item.block] if block in trials.busiest
-            ]
-            leads = [
-                trials.plainest[target],
-                trials.slowest.get(target),
-                trials.busiest.get(access.item.block),
-            ]
-            if access.item.block not in trials.busiest and nearest:
-                leads = [trials.busiest[max(nearest)]]
-            base, names = self._pick([base, *filter(None, leads)]), list(access.depends_on)
-            ranges = [(name, space.ranges[name]) for name in names if name in space.ranges]
-            if (
-                base.lanes[access.item.block]
-                and rng.random() < 0.25
-                and any(s.size for _, s in ranges)
-            ):
-                pattern = clash_pattern(target.kind, self._device.platform)
-                run = self._device.run(base.arguments)
-                return breed(self._device, run, base.arguments, ranges, access.number, pattern, rng)
-        changed = dict(base.arguments)
-        for name in [self._pick(names)] if rng.random() < 0.7 else names:
+        """Change what one suspect depends on, in an input that has been bad for it."""
+        if not self._open or self._rng.random() < _AIMLESS_SHARE:
+            return self._mutated(self._pick(self._first), sorted(self._flow.timing_inputs))
+        target = self._pick(self._open)
+        access = self._pick(self._suspects(target))
+        base = self._pick([self._pick(self._first), *self._leads(target, access.item.block)])
+        spans = self._space.ranges
+        buffers = [(n, spans[n]) for n in access.depends_on if n in spans and spans[n].size]
+        if buffers and base.lanes[access.item.block] and self._rng.random() < _BRED_SHARE:
+            pattern = clash_pattern(target.kind, self._device.platform)
+            return breed(self._device, base.arguments, buffers, access.number, pattern, self._rng)
+        return self._mutated(base, access.depends_on)
+
+    def _leads(self, target: Target, block: int) -> list[Trial]:
+        """Return the worst trials for a block, or those that came nearest to reaching it."""
+        busiest = self._trials.busiest
+        if block in busiest:
+            return [*self._trials.leaders[target], busiest[block]]
+        return [busiest[guard] for guard in self._flow.guards[block] if guard in busiest][-1:]
+
+    def _mutated(self, base: Trial, names: Sequence[str]) -> Arguments:
+        rng, space, changed = self._rng, self._space, dict(base.arguments)
+        for name in names if rng.random() < _ALL_AT_ONCE_SHARE else [self._pick(names)]:
             if name in space.ranges:
                 values = mutate(space.ranges[name], changed[name].ravel(), rng, self._constants)
                 changed[name] = values.reshape(changed[name].shape)
-            else:  # functions may rely on each other's lengths, so all are drawn again
+            else:  # functions may rely on each other, so all are drawn again
                 fresh = space.draw(rng)
                 changed |= {other: fresh[other] for other in space.functions}
         return changed

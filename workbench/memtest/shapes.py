@@ -1,6 +1,6 @@
 """How each value varies across a warp's lanes, whatever the inputs: an abstract interpretation.
 
-It takes it that an index of 32 bits or more does not overflow, as one that did would be out of bounds.
+It assumes that no index of 32 bits or more overflows: one that did would be out of bounds.
 """
 
 from collections.abc import Mapping

@@ -65,9 +65,10 @@ class InputSpace:
         for name, span in self.ranges.items():
             values, shape = arguments[name], self.sample[name].shape
             if values.size != self.sample[name].size or not satisfies(span, values):
+                ends = f", from {values.min()} to {values.max()}" if values.size else ""
                 raise WorkbenchError(
-                    f"The start's '{name}' ({values.size:,} values, from {min(values.flat, default=0)} "
-                    f"to {max(values.flat, default=0)}) does not satisfy {span}. Change one or the other."
+                    f"The start's '{name}' ({values.size:,} values{ends}) does not satisfy {span}. "
+                    "Change one or the other."
                 )
             arguments[name] = values.reshape(shape)
         for name, values in self.fixed.items():

@@ -113,7 +113,7 @@ class Symbolic:
             return self._phi(value, point, depth)
         if item.op in (Op.LOAD, Op.ATOMIC):
             return self._load(value, point, depth) if item.op == Op.LOAD else None
-        if not any([self._varying(operand, point, depth) for operand in item.operands]):
+        if not any(self._varying(operand, point, depth) for operand in item.operands):
             return None
         parts = [self.term(operand, point, depth) for operand in item.operands]
         expression = apply(item, [part.expression for part in parts])

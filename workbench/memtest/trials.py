@@ -66,8 +66,7 @@ class Trials:
         self.set_aside: Counter[str] = Counter()
         self.bugs: dict[tuple[type, Location], Bug] = {}
         self.busiest: dict[int, Trial] = {}  # for each block, the trial with most lanes there
-        self.plainest: dict[Target, Trial] = {}
-        self.slowest: dict[Target, Trial] = {}  # of those that show the fault plainly
+        self.leaders: dict[Target, list[Trial]] = {}  # the best trial by each of `_merits`
         self._slow_loops: set[Location] = set()
 
     def attempt(self, arguments: Arguments, origin: str) -> Trial | None:
@@ -147,11 +146,18 @@ class Trials:
             if block not in self.busiest or trial.lanes[block] > self.busiest[block].lanes[block]:
                 self.busiest[block] = trial
         for target, new in trial.symptoms.items():
-            old = self.plainest.setdefault(target, trial).symptoms[target]
-            if (bool(new.guilty), new.excess) > (bool(old.guilty), old.excess):
-                self.plainest[target] = trial
-                gained |= bool(new.guilty) and (not old.guilty or new.excess > 1.05 * old.excess)
-            if new.guilty and trial.cycles > self.slowest.setdefault(target, trial).cycles:
-                self.slowest[target] = trial
+            leaders = self.leaders.setdefault(target, [trial] * len(_merits(trial, target)))
+            old = leaders[0].symptoms[target]
+            gained |= bool(new.guilty) and (not old.guilty or new.excess > 1.05 * old.excess)
+            for place, merit in enumerate(_merits(trial, target)):
+                if merit > _merits(leaders[place], target)[place]:
+                    leaders[place] = trial
         if gained:
             self.last_gain = self.count
+
+
+def _merits(trial: Trial, target: Target) -> list[tuple[bool, float]]:
+    """Return several guesses at which trial loses most. Only timing it twice can tell."""
+    shown = trial.symptoms[target]
+    guesses = (shown.excess, shown.excess / trial.cycles, shown.cost or 0.0, trial.cycles)
+    return [(bool(shown.guilty), guess) for guess in guesses]

@@ -5,6 +5,7 @@ __kernel void histogram(__global const uchar4 *pixels, __global uint *counts, in
 {
     __local uint bins[BINS * COPIES];
     int item = get_local_id(0);
+    __local uint *own = bins + item % COPIES;
     for (int b = 0; b < BINS * COPIES; b += get_local_size(0))
         bins[b + item] = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -12,7 +13,7 @@ __kernel void histogram(__global const uchar4 *pixels, __global uint *counts, in
         uchar4 four = pixels[i];
         uint packed = four.x | four.y << 8 | four.z << 16 | (uint)four.w << 24;
         for (int shift = 3; shift < 32; shift += 8)
-            atomic_inc(&bins[(packed >> shift) % BINS * COPIES + item % COPIES]);
+            atomic_inc(&own[(packed >> shift) % BINS * COPIES]);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     if (item < BINS) {

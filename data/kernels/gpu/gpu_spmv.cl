@@ -1,4 +1,4 @@
-// The matrix is tall: x has 32 elements, and fits in one cache line.
+// The matrix is tall: x has 16 elements, and fits in one cache line.
 __kernel void spmv(__global const int *starts, __global const int *columns,
                    __global const int *values, __global const int *x, __global int *y)
 {

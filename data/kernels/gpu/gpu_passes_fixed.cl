@@ -1,0 +1,13 @@
+#define LEVELS 4
+
+__kernel void passes(__global const int *samples, __global int *above, int count)
+{
+    int i = get_global_id(0), n = get_global_size(0);
+    int sum = 0;
+    for (int j = i; j < count * n; j += n) {
+        int sample = samples[j];
+        for (int level = 0; level < LEVELS; level++)
+            sum += sample > 25 * level;
+    }
+    above[i] = sum;
+}
