@@ -16,7 +16,7 @@ import pandas as pd
 
 import workbench as wb
 
-REPEATS = 3
+REPEATS = 5
 
 
 def dialects(rows: int) -> Iterator[tuple[str, str, bytes]]:
@@ -48,9 +48,13 @@ def dialects(rows: int) -> Iterator[tuple[str, str, bytes]]:
     yield "a saved runs table", saved, saved.encode()
 
 
-def seconds(reader: Callable[[Path], object], path: Path, content: bytes) -> float:
-    path.write_bytes(content)
-    return min(timeit.repeat(partial(reader, path), number=1, repeat=REPEATS))
+def seconds(work: dict[Path, Callable[[Path], object]]) -> list[float]:
+    """Return the best time of each reader. They take turns, so that noise touches all alike."""
+    rounds = [
+        [timeit.timeit(partial(reader, path), number=1) for path, reader in work.items()]
+        for _ in range(REPEATS)
+    ]
+    return np.min(rounds, axis=0).tolist()
 
 
 def main() -> None:
@@ -59,14 +63,14 @@ def main() -> None:
     rows = parser.parse_args().rows
     print(f"{'dialect':36}{'seconds':>9}{'/ pandas':>10}{'/ a tenth of the rows':>23}")
     with tempfile.TemporaryDirectory() as folder:
-        path, baselines = Path(folder, "runs"), {}
-        for (name, clean, content), (*_, tenth) in zip(
-            dialects(rows), dialects(rows // 10), strict=True
-        ):
-            if clean not in baselines:
-                baselines[clean] = seconds(pd.read_csv, path, clean.encode())
-            whole, part = seconds(wb.read, path, content), seconds(wb.read, path, tenth)
-            print(f"{name:36}{whole:9.3f}{whole / baselines[clean]:10.2f}{whole / part:23.1f}")
+        paths = [Path(folder, name) for name in ("clean", "whole", "tenth")]
+        work = dict(zip(paths, (pd.read_csv, wb.read, wb.read), strict=True))
+        cases = zip(dialects(rows), dialects(rows // 10), strict=True)
+        for (name, clean, content), (*_, tenth) in cases:
+            for path, data in zip(paths, (clean.encode(), content, tenth), strict=True):
+                path.write_bytes(data)
+            baseline, whole, part = seconds(work)
+            print(f"{name:36}{whole:9.3f}{whole / baseline:10.2f}{whole / part:23.1f}")
 
 
 if __name__ == "__main__":

@@ -130,7 +130,7 @@ def test_the_table_says_that_it_is_real_and_comes_back_whole():
     assert not table["simulated"].any()
     assert {"processor", "governor"} <= set(table.columns)
     pd.testing.assert_frame_equal(wb.read("runs.csv"), table, check_exact=True)
-    assert os.listdir() == ["runs.csv"]
+    assert list(Path().iterdir()) == [Path("runs.csv")]
 
 
 def test_a_crash_is_explained_and_the_runs_before_it_are_kept(write):
@@ -169,7 +169,8 @@ def test_an_enemy_runs_on_another_core_and_ends_with_the_harness(write, cli):
     if len(os.sched_getaffinity(0)) < 2:
         pytest.skip("needs two cores")
     # The command's parent is the harness, whose other child is the enemy.
-    script = "for p in $(cat /proc/$PPID/task/$PPID/children); do echo $p $(grep Cpus_allowed_list /proc/$p/status); done > seen"
+    script = "for p in $(cat /proc/$PPID/task/$PPID/children); do "
+    script += "echo $p $(grep Cpus_allowed_list /proc/$p/status); done > seen"
     assert cli("measure", "--runs", 1, "--corunners", "stream", "--", "sh", "-c", script)[0] == 0
     seen = [line.split() for line in Path("seen").read_text().splitlines()]
     if not seen:
@@ -232,7 +233,7 @@ def test_ctrl_c_saves_what_finished_and_exits_130():
         process.send_signal(signal.SIGINT)
     assert process.returncode == 130
     assert not wb.read("runs.csv")["failed"].any()
-    assert os.listdir() == ["runs.csv"]
+    assert list(Path().iterdir()) == [Path("runs.csv")]
 
 
 @pytest.mark.parametrize("target", ["aarch64", "arm"])

@@ -46,6 +46,9 @@ def values(content, **options):
         'cycles,misses\n"1,200",7\n"1,350",9\n"98,765",11\n',
         "cycles;misses\n1.200;7\n1.350;9\n98.765;11\n",
         "cycles;misses\n1 200;7\n1\u202f350;9\n98'765;11\n",
+        "cycles,misses\n-,-\n1200,7\n1350,9\n98765,11\n",
+        "```csv\ncycles,misses\n1200,7\n1350,9\n98765,11\n```\n",
+        "cycles\t\tmisses\n1200\t\t7\n1350 \t9\n98765\t11\n",
         "sep=;\ncycles;misses\n1200,0;7\n1350,00;9\n98765;11\n",
         "| cycles | misses |\n|---|---|\n| 1200 | 7 |\n| 1350 | 9 |\n| 98765 | 11 |\n",
         "cycles,misses\n1.2e3,7.0\n+1350,9.0\n9.8765E+04,11.0\n",
@@ -132,10 +135,11 @@ def test_one_column_can_prove_the_decimal_mark_of_another():
     ("text", "message"),
     [
         ("", "no rows"),
-        ("cycles,misses\n", "no rows|No column"),
+        ("cycles,misses\n", "no rows"),
         ("Dear reader,\nthis is prose.\n", "No column"),
         ("cycles,n\n" + "5,1\n" * 300 + "1,234,5\n", "Line 302 has 3 cells"),
         ("t;n\n1,5;1\n2.25;2\n", "decimal mark"),
+        ("cycles;n\n" + "1,234,567;1\n" * 300 + "12,34567;1\n1,000;1\n", "line 302"),
         ("t\n1 ms\n2\n3 ms\n", "unit"),
         ("t\n1\n2\ninf\n", "line 4"),
         ("t\n1\n99999999999999999999999\n", "64 bits"),
@@ -193,6 +197,13 @@ def test_a_stray_quote_does_not_swallow_rows():
         assert values('cycles,note\n1,a\n2,"b\n3,c\n4,d"\n5,e\n')["cycles"] == [1, 2, 3, 4, 5]
 
 
+def test_a_quoted_cell_may_hold_a_line_break():
+    assert values('note,cycles\n"slow\nrun 2",5\nb,6\n') == {
+        "note": ["slow\nrun 2", "b"],
+        "cycles": [5, 6],
+    }
+
+
 def test_gaps_are_na_and_large_counts_stay_exact():
     table = read("cycles,n\n5,NA\n6,9007199254740993\n7,\n")
     assert table["n"].tolist() == [pd.NA, 9007199254740993, pd.NA]
@@ -238,7 +249,7 @@ def random_dialect(rng, table):
     end = rng.choice(["", "", " ", separator])
     case = rng.choice([str.upper, str.lower, str.title])
     header = rng.choice(["", "", "#", "# "]) + separator.join(map(case, table.columns)) + end
-    lines = rng.choice([[], [], ["Timing results"], ["# made by logger v2", ""]]) + [header]
+    lines = [*rng.choice([[], [], ["Timing results"], ["# made by logger v2", ""]]), header]
     for row in table.astype(object).itertuples(index=False):
         lines.append(separator.join(map(cell, row)) + end)
         if rng.random() < 0.05:

@@ -150,7 +150,8 @@ def test_a_file_past_the_limit_is_refused_unread():
         gzip.compress(b"1\n" * 2**20),
         b"cycles\n" + b"1\n" * 1001,
         b"latency,count\n1,5\n2,999999999999\n",
-        b"# Histogram\n000000 99999999999\n# Min Latencies: 0\n# Max Latencies: 0\n# Histogram Overflows: 0\n",
+        b"# Histogram\n000000 99999999999\n# Min Latencies: 0\n"
+        b"# Max Latencies: 0\n# Histogram Overflows: 0\n",
     ],
     ids=["gzip", "rows", "histogram", "cyclictest"],
 )
@@ -181,13 +182,16 @@ def specimens():
         "cycles  failed x\n10 true 0x1\n20 false 0x2\n",
         "latency,count\n1,5\n2,9\n",
         runs_table().to_csv(index=False),
-        "# started on x\n1.000000000,13,25,msec,task-clock:u,13,100,00,0,x\n<not counted>,,r03,0,1.00,,\n",
-        " Performance counter stats for 'a' (2 runs):\n 5,000 cycles:u (50.00%)\n 1.5 seconds time elapsed\n",
+        "# started on x\n1.000000000,13,25,msec,task-clock:u,13,100,00,0,x\n"
+        "<not counted>,,r03,0,1.00,,\n",
+        " Performance counter stats for 'a' (2 runs):\n 5,000 cycles:u (50.00%)\n"
+        " 1.5 seconds time elapsed\n",
         '{"interval" : 1.5, "counter-value" : "5", "unit" : "ns", "event" : "duration_time"}\n',
         '{"results": [{"command": "a", "times": [1.5, 2], "exit_codes": [0, null]}]}',
         "command,mean,stddev,median,user,system,min,max\na,1,2,3,4,5,6,7\n",
         '{"num_threads": 1, "thread": {"0": {"histogram": {"3": 2}, "cycles": 4, "max": 9}}}',
-        "# Histogram\n000000 000002\n# Min Latencies: 0\n# Max Latencies: 9\n# Histogram Overflows: 1\n",
+        "# Histogram\n000000 000002\n# Min Latencies: 0\n"
+        "# Max Latencies: 9\n# Histogram Overflows: 1\n",
         "       0:       0:      70\n       0:       1:      72\n",
         "T: 0 ( 51) P: 0 I:1000 C: 500 Min: 62 Act: 91 Avg: 94 Max: 1874\n",
     ]

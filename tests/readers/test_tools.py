@@ -135,6 +135,22 @@ def test_multiplexed_counts_are_called_estimates(write, text):
         wb.read(write("out", text))
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("   1,200      cycles:u   # 1.2 GHz\n   1,350      cycles:u\n", [1200, 1350]),
+        ("   0.250000000 seconds time elapsed\n   0.500000000 seconds time elapsed\n", [0.25, 0.5]),
+        (
+            '"1200", "", "cycles", "9", "100.00"\n"1350", "", "cycles", "9", "100.00"\n',
+            [1200, 1350],
+        ),
+    ],
+)
+def test_perf_output_that_went_through_grep_or_a_spreadsheet_is_read(write, text, expected):
+    table = wb.read(write("out", text))
+    assert table[time_column(table)].tolist() == expected
+
+
 def test_counts_of_each_cpu_stay_apart(write):
     table = wb.read(write("out", "CPU0,50,,cycles,9,100.00,,\nCPU1,70,,cycles,9,100.00,,\n"))
     assert table.to_dict("list") == {"scenario": ["CPU0", "CPU1"], "cycles": [50, 70]}

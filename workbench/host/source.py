@@ -150,8 +150,9 @@ class HostJob:
         output, _ = run_harness(self.folder / HARNESS, stop=stop)
         if output.count("\n") < 2:
             return {}
-        types = {"governor": str} | dict.fromkeys(self.events, "Int64")
-        rows = pd.read_csv(io.StringIO(output), dtype=types, float_precision="round_trip")
+        types = {"governor": str, "seconds": object} | dict.fromkeys(self.events, "Int64")
+        rows = pd.read_csv(io.StringIO(output), dtype=types)
+        rows["seconds"] = rows["seconds"].astype(float)  # exact, which older pandas' parser is not
         if rows["failed"].any() and not self.may_fail:
             raise _task_error(rows[rows["failed"]].iloc[0])
         kept = ["governor", "frequency_hz", "cycles", "seconds"]

@@ -49,7 +49,7 @@ def read_cyclictest_json(document: dict[str, Any], hints: Hints, notes: Notes) -
     """Return the histogram of --json, or else its summary."""
     try:
         threads = {int(number): facts for number, facts in document["thread"].items()}
-        if all("histogram" in facts for facts in threads.values()):
+        if all(facts.get("histogram") for facts in threads.values()):
             limits.check_shape(sum(int(facts["cycles"]) for facts in threads.values()), 4)
             table = pd.concat([_json_thread(*item, notes) for item in threads.items()])
         else:

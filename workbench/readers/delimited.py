@@ -3,14 +3,16 @@
 from collections import Counter
 
 import pandas as pd
+import pyarrow as pa
 
 from workbench.catalog.cores import is_event_name
 from workbench.errors import WorkbenchError
+from workbench.readers.cells import characters
 from workbench.readers.hints import Hints
 from workbench.readers.layout import Layout, find_layout, is_comment, split
-from workbench.readers.numbers import BadCell, Convention, convert, sample
+from workbench.readers.numbers import BadCell, Convention, convert, sample, to_series
 from workbench.readers.opening import Notes
-from workbench.readers.rows import Rows, characters
+from workbench.readers.rows import Rows
 from workbench.readers.spelling import is_number, proven_marks
 from workbench.readers.units import split_unit
 from workbench.tables import IDENTITY, undo_defuse
@@ -23,26 +25,28 @@ def read_delimited(
 ) -> pd.DataFrame:
     """Return the table in a text. A unit found in a column's cells moves to its name."""
     layout = find_layout(data, hints)
-    rows = Rows(data, layout)
+    names = _distinct(layout.names or [""] * layout.width, notes)
+    whole = {place for place in layout.digits if names[place].lower() not in _TEXT_COLUMNS}
+    rows = Rows(data, layout, frozenset(() if hints.missing else whole))
     columns = rows.columns(notes)
     _note_numbers_above(layout, notes)
-    names = _distinct(layout.names or [""] * layout.width, notes)
     marks = {
         mark
         for name, column in zip(names, columns, strict=True)
-        if name.lower() not in _TEXT_COLUMNS and characters(column) & set(b".,")
+        if name.lower() not in _TEXT_COLUMNS and column.type == pa.string()
+        if characters(column) & set(b".,")
         for mark in proven_marks(sample(column))
     }
     elsewhere = marks.pop() if len(marks) == 1 else usual_decimal
     table = {}
     for place, (name, column) in enumerate(zip(names, columns, strict=True)):
-        if name.lower() in _TEXT_COLUMNS:
-            table[name] = column.to_pandas()
+        if name.lower() in _TEXT_COLUMNS or column.type != pa.string():
+            table[name] = to_series(column)
             continue
         if column.null_count == len(column) and not (layout.names and layout.names[place]):
             continue
-        whole = name.lower() == "cycles" or is_event_name(name)
-        convention = Convention(hints.decimal, elsewhere, layout.separator, whole)
+        counts = name.lower() == "cycles" or is_event_name(name)
+        convention = Convention(hints.decimal, elsewhere, layout.separator, counts)
         try:
             values, unit = convert(column, convention, tuple(hints.missing))
         except BadCell as bad:

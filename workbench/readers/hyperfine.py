@@ -31,7 +31,7 @@ def _runs(result: dict[str, Any]) -> pd.DataFrame:
     )
     if (codes := result.get("exit_codes")) is not None:
         table["exit_code"] = pd.array(codes, dtype="Int64")  # null after a signal
-        table["failed"] = [code != 0 for code in codes]
+        table["failed"] = table["exit_code"].ne(0).fillna(True).astype(bool)
     return table
 
 

@@ -13,9 +13,10 @@ from workbench.readers.units import split_unit, time_unit, unit_of
 from workbench.tables import TIMES
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 200
+_SAMPLE_BYTES, _SAMPLE_LINES = 1 << 18, 100
 _COMMENT = re.compile(r'\s*"?(?:#(?!N/A|DIV/0|VALUE!|REF!|NUM!|NAME\?|###)+|//+|%+(?=\s))\s*')
-_NO_CONTENT = re.compile(r'[\s,;|"]*|[\s,;|:+]*[-=_]{3}[-=_\s,;|:+]*')
+_NO_CONTENT = re.compile(r'[\s,;|"]*|[\s,;|:+]*[-=_]{3}[-=_\s,;|:+]*|```\w*')
+_QUOTED_BREAK = re.compile(rb'(?:[^"\n]*[,;\t])?"[^"]{0,400}"(?:[,;\t][^"\n]*)?$', re.M)
 _TIME_NAMES = (*TIMES, "time")
 
 
@@ -37,6 +38,7 @@ class Layout:
     above: list[Line]
     numeric: frozenset[int]
     header_fits: bool = True
+    digits: frozenset[int] = frozenset()  # the columns in which the sample has nothing else
     coverage: int = 0  # how many characters of the sample this reading explains as numbers
 
 
@@ -85,17 +87,18 @@ def filled(cells: list[str]) -> int:
 def find_layout(data: bytes, hints: Hints) -> Layout:
     """Try each separator, and keep the one that best explains the first lines."""
     lines = _sample(data)
-    if not any(not is_comment(line.text) for line in lines):
+    content = [line.text for line in lines if not is_comment(line.text)]
+    if len(content) < 2 and not re.search(r"(?<!\w)\d", "".join(content)):
         raise WorkbenchError("It has no rows of measurements.")
     separator = hints.separator
     if separator is None and (declared := re.fullmatch(r"sep=([,;|\t])", lines[0].text)):
         separator, lines = declared[1], lines[1:] or lines
     if separator is not None:
         return _checked(_read_as(lines, separator, hints))
-    rows = [line.text for line in lines if not is_comment(line.text)]
-    present = [mark for mark in _SEPARATORS if any(mark in text for text in rows)]
+    present = [mark for mark in _SEPARATORS if any(mark in text for text in content)]
     if "\t" in present:
-        present = [mark for mark in present if mark != " "] + [" "] * _spaces_part_numbers(rows)
+        blank = " " if _spaces_part_numbers(content) else "\t"
+        present = [blank, *(mark for mark in present if not mark.isspace())]
     single = _read_as(lines, NO_SEPARATOR, hints)
     layouts = [_read_as(lines, separator, hints) for separator in present]
     best = max([*layouts, single], key=_merit)
@@ -162,11 +165,13 @@ def _sample(data: bytes) -> list[Line]:
                 f"By line {number:,} no table has begun: lines are over 1 MiB long, or hold no "
                 "cells. Save the runs with one row a line."
             )
+        if data.count(b'"', start, end) % 2 and (record := _QUOTED_BREAK.match(data, start)):
+            end = record.end()
         text = data[start:end].decode(errors="replace")
         if not is_blank(text):
             lines.append(Line(number, start, text))
             rows += not is_comment(text)
-        start = end + 1
+        start, number = end + 1, number + text.count("\n")
     return lines
 
 
@@ -186,7 +191,7 @@ def _read_as(lines: list[Line], separator: str, hints: Hints) -> Layout:
     def is_data(place: int) -> bool:
         row = rows[place]
         if all(cell in absent for cell in row):
-            return True
+            return not _is_row_of_units(row)
         words = [p for p in numeric - numbers[place] if p < len(row) and row[p] not in absent]
         in_shape = len(row) >= min(width, length) or not words
         return in_shape and len(numbers[place] & numeric) >= max(1, len(words))
@@ -196,13 +201,17 @@ def _read_as(lines: list[Line], separator: str, hints: Hints) -> Layout:
         first = _past_metadata(rows, numbers, first, width)
     above = [line for line in lines if line.number < content[first].number]
     coverage = sum(len(rows[place][cell]) for place in with_numbers for cell in numbers[place])
-    layout = Layout(separator, None, max(width, 1), content[first], above, numeric, True, coverage)
+    worded = {p for n in with_numbers for p, cell in enumerate(rows[n]) if cell.strip("0123456789")}
+    digits = numeric.intersection(range(width)) - worded
+    layout = Layout(
+        separator, None, max(width, 1), content[first], above, numeric, True, digits, coverage
+    )
     layout = layout if hints.header is False else _with_header(layout, length)
     counted = rows[first] == ["", *map(str, range(len(rows[first]) - 1))]  # pandas' own names
     if layout.names is None and (hints.header or counted) and first + 1 < len(rows):
         above = [line for line in lines if line.number < content[first + 1].number]
         layout = replace(layout, first_row=content[first + 1], above=above, header_fits=True)
-        return replace(layout, names=rows[first], width=max(width, filled(rows[first])))
+        return _named(layout, rows[first])
     if layout.names is None:
         widest = max(filled(row) for row in rows[first:] if len(row) == length or row is rows[-1])
         return replace(layout, width=max(layout.width, widest))
@@ -250,10 +259,14 @@ def _with_header(layout: Layout, length: int) -> Layout:
         if commented and (not fitting or _names_a_time(commented)):
             fitting.append(commented)
     if fitting:
-        width = max(layout.width, filled(fitting[-1]))
-        return replace(layout, names=[*fitting[-1], *[""] * width][:width], width=width)
+        return _named(layout, fitting[-1])
     suspect = bool(plain) and plain[-1] is layout.above[-1] and filled(candidates[-1]) > 1
     return replace(layout, header_fits=not suspect)
+
+
+def _named(layout: Layout, names: list[str]) -> Layout:
+    width = max(layout.width, filled(names))
+    return replace(layout, names=[*names, *[""] * width][:width], width=width)
 
 
 def _names(text: str, layout: Layout) -> list[str]:
@@ -281,9 +294,8 @@ def _commented_header(text: str, layout: Layout, length: int) -> list[str] | Non
 
 def _is_row_of_units(cells: list[str]) -> bool:
     bare = [cell.strip("()[]") for cell in cells]
-    return any(time_unit(cell) and cell.lower() != "seconds" for cell in bare) and all(
-        len(cell) <= 7 for cell in bare
-    )
+    timed = any(time_unit(cell) and cell.lower() != "seconds" for cell in bare)
+    return set(bare) - {""} == {"-"} or (timed and all(len(cell) <= 7 for cell in bare))
 
 
 def _names_a_time(names: list[str]) -> bool:

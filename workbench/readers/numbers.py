@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from workbench.readers.rows import characters
+from workbench.readers.cells import characters, is_grouped_by, with_decimal_points, without_groups
 from workbench.readers.spelling import (
     GROUPING,
     HEXADECIMAL,
@@ -59,7 +59,7 @@ def convert(
 ) -> tuple[pd.Series, str | None]:
     """Return the column as numbers, booleans or text, and the unit that its cells give."""
     text, present = column, characters(column)
-    if missing or present - set(b".,"):
+    if missing or present - set(b".,'"):
         absent = pc.is_in(column, pa.array([*MISSING, *missing]))
         if pc.any(absent).as_py():
             column = pc.if_else(absent, None, column).combine_chunks()
@@ -116,13 +116,16 @@ def _numbers(
         return unsigned if pc.max(unsigned).as_py() >> 63 else unsigned.cast(pa.int64())
     decimal = _decimal_mark(column, convention, cells) if present & set(b".,") else "."
     plain = column
-    if present - set(f"{decimal}-eE".encode()):
+    signs = present & set((OTHER_MARK[decimal] + " '_").encode())
+    if len(present) == len(signs) == 1 and is_grouped_by(column, min(signs)):
+        plain = without_groups(column, min(signs))
+    elif present - set(f"{decimal}-eE".encode()):
         _require(column, NUMBER[decimal], decimal)
         for sign in (*GROUPING, OTHER_MARK[decimal], MINUS, "+"):
             if set(sign.encode()) <= present:
                 plain = pc.replace_substring(plain, sign, "-" if sign == MINUS else "")
     if decimal == "," and ord(",") in present:
-        plain = pc.replace_substring(plain, ",", ".")
+        plain = with_decimal_points(plain)
     fractional = present & set(f"{decimal}eE".encode())
     for kind in [pa.float64()] if fractional else [pa.int64(), pa.uint64()]:
         try:
@@ -145,6 +148,8 @@ def _decimal_mark(column: pa.ChunkedArray, convention: Convention, cells: list[s
         return convention.given
     if len(proven := proven_marks(cells)) == 1:
         return proven.pop()
+    if convention.elsewhere and not proven and any("." in cell or "," in cell for cell in cells):
+        return convention.elsewhere
     fits = {mark: pc.match_substring_regex(column, NUMBER[mark]) for mark in OTHER_MARK}
     counts = {mark: pc.sum(fit).as_py() or 0 for mark, fit in fits.items()}
     if counts["."] != counts[","] or max(counts.values()) < len(column) - column.null_count:

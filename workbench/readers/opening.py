@@ -74,11 +74,14 @@ def _read_stream(stream: Any) -> bytes:
 def _unpack(packed: bytes, packer: Any, notes: Notes) -> bytes:
     data = io.BytesIO()
     try:
-        if len(packed) * _MOST_GZIP_RATIO > limits.MOST_BYTES or packer is not gzip:
-            _check_unpacked_size(packed, packer)
+        if packer is gzip:  # it ends with its size, which may be false, or be a part of a cut file
+            stated_bytes = int.from_bytes(packed[-4:], "little")
+            if limits.MOST_BYTES < stated_bytes <= len(packed) * _MOST_GZIP_RATIO:
+                _check_unpacked_size(packed, packer)
         with packer.open(io.BytesIO(packed)) as file:
             while chunk := file.read1(_CHUNK_BYTES):
                 data.write(chunk)
+                limits.check_bytes(data.tell())
     except EOFError:
         notes.append("The archive is cut off. It was read up to its last whole line.")
         return data.getvalue().rpartition(b"\n")[0] + b"\n"
@@ -88,7 +91,7 @@ def _unpack(packed: bytes, packer: Any, notes: Notes) -> bytes:
 
 
 def _check_unpacked_size(packed: bytes, packer: Any) -> None:
-    """Unpack once without keeping anything, since the size that an archive states may be false."""
+    """Unpack without keeping anything, so that a refusal costs no memory."""
     size_bytes = 0
     with packer.open(io.BytesIO(packed)) as file:
         try:
@@ -111,7 +114,8 @@ def as_text(data: bytes, encoding: str | None) -> bytes:
         data = _COLOURS.sub(b"", data)
     if b"\0" in data or _CONTROL.search(data, 0, _HEAD_BYTES):
         raise WorkbenchError(
-            "It is not text, xlsx, Parquet or .npy. If it is text, give encoding= (--encoding)."
+            "It has control characters, so it is not text, xlsx, Parquet or .npy. "
+            "If it is text, remove them, or give encoding= (--encoding)."
         )
     return data
 

@@ -34,6 +34,12 @@ _SIGNAL = re.compile(
     r"|Illegal instruction|Floating point exception)\s*"
 )
 _NO_COUNT = re.compile(r"\s*(#.*|[\d.]*[,;|\t ]{3}.*|[\[\]]|\{(?!.*counter-value).*\})?\s*")
+# Lines that grep has taken out of the text, without its title.
+_CUT_OUT = re.compile(
+    r"\A\s*\d[\d.,]*(?: {5,}(?:cycles|instructions|page-faults)(?::\w+)?\s| msec [\w-]+-clock)"
+    r"|^ *\d+[.,]\d{9} seconds time elapsed",
+    re.M,
+)
 _LONGEST_LINE = 2000
 
 
@@ -54,11 +60,19 @@ def find_parser(head: str) -> Parser | None:
     if re.search(r"Performance counter stats for |^#\s+time\s.*counts\s.*events", head, re.M):
         return perf_lines.parse_text
     if _FAMILIAR.search(head):
-        lines = [line for line in head.split("\n")[:200] if len(line) < _LONGEST_LINE]
+        announced = head.startswith("# started on")
+        lines = [line for line in head.split("\n", 200)[:200] if len(line) < _LONGEST_LINE]
+        lines = [line for line in lines if announced or _FAMILIAR.search(line)]
         for separator in perf_lines.SEPARATORS:
             parse = perf_lines.separated_parser(separator)
-            if any(parse(line) and _FAMILIAR.search(lines[0] + line) for line in lines):
+            if any(map(parse, lines)):
                 return parse
+    if _CUT_OUT.search(head, 0, _LONGEST_LINE):
+        return perf_lines.parse_text
+    if re.match(r"# started on \w{3} \w{3} ", head):
+        raise WorkbenchError(
+            "It is from perf stat, but has no counts as perf writes them. Give the file unedited."
+        )
     return None
 
 
@@ -87,7 +101,8 @@ def _split_runs(text: str, parse: Parser, notes: Notes) -> list[_Run]:
     if last.strip() and not whole and not last.startswith("#"):
         notes.append(f"The last line, '{last.strip():.60}', is cut off, and was left out.")
     runs, strays, failed = [_Run()], [], False
-    inside = not is_text  # text output is mixed with whatever the program itself prints
+    titled = "Performance counter stats for " in text
+    inside = not titled  # text output is mixed with whatever the program itself prints
     for line in [*lines, last] if whole else lines:
         run = runs[-1]
         if len(line) > _LONGEST_LINE and not _TITLE.fullmatch(line):
@@ -102,8 +117,11 @@ def _split_runs(text: str, parse: Parser, notes: Notes) -> list[_Run]:
         elif _SIGNAL.fullmatch(line):
             failed = True
         elif seconds := _SECONDS.fullmatch(line):
+            if _SECONDS_NAMES[seconds[2]] in run.seconds:
+                runs.append(run := _Run())
             run.seconds[_SECONDS_NAMES[seconds[2]]] = decimal(seconds[1])
-            inside = False
+            run.is_mean |= "+-" in line
+            inside = not titled
         elif single := _SINGLE_RUN.fullmatch(line):
             run.singles.append(decimal(single[1]))
         elif inside and (count := parse(line)):
@@ -169,6 +187,8 @@ def _rows(run: _Run, names: dict[str, str]) -> list[dict[str, Any]]:
         shared["failed"] = True
     if run.singles:
         return [shared | {"seconds": seconds} for seconds in run.singles]
+    if run.is_mean:
+        shared["summary"] = True
     places: dict[str, dict[str, Any]] = {}
     for count in run.counts.values():
         row = places.setdefault(count.place, {"scenario": count.place} if count.place else {})
@@ -180,7 +200,7 @@ def _rows(run: _Run, names: dict[str, str]) -> list[dict[str, Any]]:
             row["config"] = f"cycles:{modifier}"  # unlike cycles that count the kernel too
         if count.interval:
             row["interval"] = count.interval
-        if count.interval or run.is_mean:
+        if count.interval:
             row["summary"] = True
     return [shared | row | run.seconds for row in places.values() or [{}]]
 

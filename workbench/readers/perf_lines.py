@@ -77,7 +77,10 @@ def separated_parser(separator: str) -> Parser:
         rf"(?:(?P<spread>\d+[.,]\d+)%{mark})?\d+{mark}(?P<share>\d{{1,3}}[.,]\d\d)(?:{mark}.*|\s*)"
     )
 
+    padding = re.compile(rf'"|(?<={mark}) +' if separator != " " else '"')  # from a spreadsheet
+
     def parse(line: str) -> Count | None:
+        line = padding.sub("", line)
         if not (match := pattern.fullmatch(line)):
             return None
         return Count(

@@ -20,7 +20,7 @@ from workbench.readers.opening import STDIN, Notes, as_text, load
 from workbench.readers.reshape import one_row_a_run
 from workbench.tables import FORMAT_KEY, RESERVED, SINGLE_RUNS, flagged, numeric_columns
 
-_HEAD_BYTES = 1 << 16
+_HEAD_BYTES, _HEAD_LINES = 1 << 16, 500
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{\]]|[-\d.e]+\s*,))')
 
 
@@ -142,7 +142,7 @@ def _read_runs(label: str, data: bytes, hints: Hints, notes: Notes) -> pd.DataFr
         if b"\0" in data[:_HEAD_BYTES] and profcounter.recognises(data[:_HEAD_BYTES]):
             return profcounter.parse(data, label)
         text = as_text(data, hints.encoding)
-        if profcounter.recognises(text[:_HEAD_BYTES]):
+        if profcounter.recognises(_head(text)):
             return profcounter.parse(text, label)
         if (table := _read_tool(text, hints, notes)) is not None:
             table = naming.with_usual_types(_require_rows(table), exact=True, notes=notes)
@@ -152,16 +152,22 @@ def _read_runs(label: str, data: bytes, hints: Hints, notes: Notes) -> pd.DataFr
     return _as_runs(_require_rows(table), hints, notes)
 
 
+def _head(text: bytes) -> bytes:
+    """Return enough lines to get past a banner, and few enough to search quickly."""
+    return b"\n".join(text[:_HEAD_BYTES].split(b"\n", _HEAD_LINES)[:_HEAD_LINES])
+
+
 def _read_tool(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame | None:
     """Return the runs in a known tool's output, or None if the text is not that."""
-    head = data[:_HEAD_BYTES].decode(errors="replace")
+    head = _head(data).decode(errors="replace")
     if b"Performance counter stats for " in data:  # it may follow much that the program printed
         head = "Performance counter stats for " + head
     if parser := perf.find_parser(head):
         return perf.read_perf(data.decode(errors="replace"), parser, hints, notes)
     if cyclictest.is_cyclictest(head):
         return cyclictest.read_cyclictest(data.decode(errors="replace"), hints, notes)
-    return _read_json(data, hints, notes) if _JSON_START.match(head) else None
+    is_json = _JSON_START.match(head) or '"results": [' in head
+    return _read_json(data, hints, notes) if is_json else None
 
 
 def _read_json(data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:

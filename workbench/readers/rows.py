@@ -11,6 +11,7 @@ from pyarrow import csv as arrow_csv
 
 from workbench.errors import WorkbenchError
 from workbench.readers import limits
+from workbench.readers.cells import all_start_with_digits, characters, trimmed
 from workbench.readers.hints import NO_SEPARATOR
 from workbench.readers.layout import Layout, filled, is_blank, is_comment, split
 from workbench.readers.opening import Notes
@@ -18,7 +19,7 @@ from workbench.readers.spelling import is_number
 
 _UNUSED_SEPARATOR = "\x1f"
 _SPACE, _NEWLINE = b" \n"
-_TAIL_BYTES = 1 << 14
+_TAIL_BYTES, _TAIL_LINES = 1 << 16, 50
 _MOST_ODD_ROWS = 100_000
 _FOOTER = re.compile(r"(?i)(total|sum|mean|average|avg|median|min|max|std|stdev|stddev)(imum)?:?")
 _SPACED_UNIT = re.compile(rb"(?<=[0-9.]) (?=(?:[munp]|\xc2\xb5|\xce\xbc)?s(?:ecs?)?\b|cycles\b)")
@@ -30,6 +31,7 @@ class Rows:
 
     data: bytes
     layout: Layout
+    whole: frozenset[int]  # columns that Arrow may try to read as integers, which is quickest
 
     def __post_init__(self) -> None:
         self._repeats = {line.text.strip().lower() for line in self.layout.above}
@@ -37,11 +39,12 @@ class Rows:
         self._odd: dict[str, list[str]] = {}
 
     def columns(self, notes: Notes) -> list[pa.ChunkedArray]:
-        """Return the cells, as a column of strings for each of the layout's."""
+        """Return the cells, as a column of strings or integers for each of the layout's."""
         self._drop_cut_line(notes)
         self._drop_footer(notes)
         body = self.data[self.layout.first_row.start :]
-        limits.check_shape(body.count(b"\n"), self.layout.width)
+        line_breaks = np.count_nonzero(np.frombuffer(body, np.uint8) == _NEWLINE)
+        limits.check_shape(int(line_breaks), self.layout.width)
         columns = self._split_quickly(body)
         if columns is None:
             self._odd = {}
@@ -105,45 +108,54 @@ class Rows:
         elif f'{separator} "'.encode() in body[:_TAIL_BYTES]:
             return None
         length = max(width, len(split(self.layout.first_row.text, separator)))
-        names = [str(place) for place in range(length)]
+        if self._header and self.layout.above and separator != " ":
+            body = body.replace(f"\n{self.layout.above[-1].text}\n".encode(), b"\n")
+        text = {str(place): pa.string() for place in range(length)}
+        typed = text | {str(place): pa.int64() for place in self.whole}
+        table = self._parse(body, typed, careful=False)
+        if table is None or (self.whole and not _no_row_is_odd(table)):
+            table = self._parse(body, text, careful=True)
+        if table is None:
+            return None
+        columns = [trimmed(c) if c.type == pa.string() else c for c in table.columns]
+        strings = [column for column in columns if column.type == pa.string()]
+        if b'"' in body and any(_swallowed_rows(column, self.layout) for column in strings):
+            return None
+        kept = columns if len(strings) < length else self._without_other_lines(columns)
+        if kept is None or any(extra.null_count < len(extra) for extra in kept[width:]):
+            return None
+        return kept[:width]
+
+    def _parse(
+        self, body: bytes, types: dict[str, pa.DataType], *, careful: bool
+    ) -> pa.Table | None:
+        """Return Arrow's reading. If `careful`, it goes past lines that are not rows."""
+        separator = self.layout.separator
 
         def on_odd_row(row: arrow_csv.InvalidRow) -> str:
             return "skip" if self._is_not_a_row(row.text, split(row.text, separator)) else "error"
 
         try:
-            table = arrow_csv.read_csv(
+            return arrow_csv.read_csv(
                 pa.BufferReader(body),
                 # Threads that call back into Python can hang the interpreter as it exits.
-                arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+                arrow_csv.ReadOptions(column_names=list(types), use_threads=not careful),
                 arrow_csv.ParseOptions(
                     delimiter=_UNUSED_SEPARATOR if separator == NO_SEPARATOR else separator,
                     newlines_in_values=b'"' in body,
-                    invalid_row_handler=on_odd_row,
+                    invalid_row_handler=on_odd_row if careful else None,
                 ),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                    check_utf8=False,
+                    column_types=types, null_values=[""], strings_can_be_null=True, check_utf8=False
                 ),
             )
         except pa.ArrowException:
             return None
-        if b'"' in body and any(_swallowed_rows(column, separator) for column in table.columns):
-            return None
-        columns = [
-            _trimmed(column) if b" " in body or b"\t" in body else column
-            for column in table.columns
-        ]
-        kept = self._without_other_lines(columns)
-        if kept is None or any(extra.null_count < len(extra) for extra in kept[width:]):
-            return None
-        return kept[:width]
 
     def _without_other_lines(self, columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray] | None:
         """Remove comments, empty rows and repeated headers that have as many cells as a row."""
         first, separator = columns[0], self.layout.separator
-        if not first.null_count and not characters(first) - set(b"0123456789.,"):
+        if all_start_with_digits(first):
             return columns
         starts = {split(text, separator)[0] for text in self._repeats} | set(self._header[:1])
         no_digit_first = pc.or_(pc.less(first, "0"), pc.greater_equal(first, ":"))
@@ -152,6 +164,8 @@ class Rows:
             for cell in pc.unique(first.filter(no_digit_first)).to_pylist()
             if cell.lower() in starts or is_comment(cell + " ") or is_blank(cell)
         ]
+        if not suspects and not first.null_count:
+            return columns
         keep = np.zeros(len(first), bool)
         for column in columns:
             keep |= column.is_valid().to_numpy()
@@ -168,7 +182,7 @@ class Rows:
     def _tail(self) -> list[str]:
         start = max(self.layout.first_row.start, len(self.data) - _TAIL_BYTES)
         lines = self.data[start:].decode(errors="replace").rstrip("\n").split("\n")
-        return lines[start > self.layout.first_row.start :]
+        return lines[start > self.layout.first_row.start :][-_TAIL_LINES:]
 
     def _drop_last_line(self) -> None:
         self.data = self.data[: self.data.rstrip(b"\n").rfind(b"\n") + 1]
@@ -200,6 +214,16 @@ class Rows:
                 self._drop_last_line()
 
 
+def _no_row_is_odd(table: pa.Table) -> bool:
+    """Say that no row can be empty or a comment, though it has the cells of a row."""
+    first = table.column(0)
+    if first.null_count or all(c.null_count for c in table.columns if c.type == pa.int64()):
+        return False
+    if first.type != pa.string():
+        return True
+    return not any(is_comment(cell + " ") for cell in pc.unique(first).to_pylist())
+
+
 def _looks_cut(last: list[str], whole: list[list[str]], width: int) -> bool:
     """Judge a last line that has no line break, which many whole files lack too."""
     if len(last) < width:
@@ -216,48 +240,21 @@ def _looks_cut(last: list[str], whole: list[list[str]], width: int) -> bool:
 
 
 def _single_spaced(body: bytes) -> bytes:
-    codes = np.frombuffer(b"\n" + body.replace(b"\t", b" ") + b"\n", np.uint8)
-    spaces = codes == _SPACE
-    spaces[:-1] &= spaces[1:]
-    codes = codes[~spaces] if spaces.any() else codes
-    spaces, ends = codes == _SPACE, codes == _NEWLINE
-    spaces[1:-1] &= ends[:-2] | ends[2:]
-    body = (codes[~spaces] if spaces.any() else codes).tobytes()
-    return _SPACED_UNIT.sub(b"", body) if _SPACED_UNIT.search(body, 0, _TAIL_BYTES) else body
+    """Leave one space between cells, and none at the ends of lines."""
+    codes = np.frombuffer(body.replace(b"\t", b" ").strip(b" "), np.uint8)
+    spare = codes == _SPACE
+    spare[:-1] &= spare[1:] | (codes[1:] == _NEWLINE)
+    if spare.any():  # Arrow's filter copies whole runs, and NumPy's copies byte by byte
+        codes = pa.array(codes).filter(pa.array(~spare)).to_numpy()
+    body = codes.tobytes()
+    if ((codes[1:] == _SPACE) & (codes[:-1] == _NEWLINE)).any():
+        body = body.replace(b"\n ", b"\n")
+    return _SPACED_UNIT.sub(b"", body) if _SPACED_UNIT.search(body, 0, 4096) else body
 
 
-def _swallowed_rows(column: pa.ChunkedArray, separator: str) -> bool:
+def _swallowed_rows(column: pa.ChunkedArray, layout: Layout) -> bool:
     """Say whether a stray quote has made one cell of several rows."""
-    return _NEWLINE in characters(column) and bool(
-        pc.any(
-            pc.match_substring_regex(column, f"\\n[^\\n]*[0-9]|\\n.*\\x{ord(separator or ','):02x}")
-        ).as_py()
+    a_row = "\\n" + f".*\\x{ord(layout.separator or ','):02x}" * min(layout.width - 1, 20)
+    return (
+        _NEWLINE in characters(column) and pc.any(pc.match_substring_regex(column, a_row)).as_py()
     )
-
-
-def _trimmed(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not any(b" " in raw or b"\t" in raw for raw in _raw(column)):
-        return column
-    column = pc.ascii_trim_whitespace(column)
-    empty = pc.equal(pc.binary_length(column), 0)
-    return pc.if_else(empty, None, column) if pc.any(empty).as_py() else column
-
-
-def characters(column: pa.ChunkedArray) -> set[int]:
-    """Return the bytes other than digits that a column holds, far faster than a pattern can."""
-    found: set[int] = set()
-    for raw in _raw(column):
-        rest = raw.translate(None, b"0123456789")
-        while rest:
-            sample = bytes(set(rest[:4096]))
-            found.update(sample)
-            rest = rest.translate(None, sample)
-    return found
-
-
-def _raw(column: pa.ChunkedArray) -> Iterator[bytes]:
-    for chunk in column.chunks:
-        _, offsets, text = chunk.buffers()
-        if len(chunk) and text is not None:
-            ends = np.frombuffer(offsets, np.int32, len(chunk) + 1, 4 * chunk.offset)
-            yield text[ends[0] : ends[-1]].to_pybytes()

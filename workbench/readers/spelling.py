@@ -1,5 +1,6 @@
 """How a number may be spelt in a cell. The patterns suit both Python's `re` and Arrow's RE2."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -52,6 +53,7 @@ def readings(cell: str) -> set[str]:
     return {decimal for decimal, pattern in _READINGS.items() if pattern.match(bare)}
 
 
+@functools.lru_cache(maxsize=4096)
 def is_number(cell: str) -> bool:
     return bool(readings(cell))
 

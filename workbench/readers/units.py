@@ -13,7 +13,7 @@ _SPELLINGS = {
     )
 } | {"cycles": "cycles", "cyc": "cycles"}
 _UNIT_AT_THE_END = re.compile(
-    r"(.*?)\s*[(\[]\s*(?:in )?(\w+)\s*[)\]]|(.*?)(?:\s+in\s+|\s*[_/,]\s*|\s+)([^\W_]+)", re.S
+    r"(.*?)\s*[(\[\uff08]\s*(?:in )?(\w+)\s*[)\]\uff09]|(.*?)(?:\s+in\s+|\s*[_/,]\s*|\s+)([^\W_]+)"
 )
 _LONGEST_NAME = 200
 
