@@ -20,6 +20,24 @@ def answer(headline: str, *details: str, tone: str = "plain") -> str:
     )
 
 
+def error(message: str) -> str:
+    """Return a box for an error. Lines after the first, such as a compiler's, keep their shape."""
+    first, _, rest = message.partition("\n")
+    box = answer(first, tone="bad")
+    return box + f'<pre style="user-select:text">{escape(rest)}</pre>' * bool(rest)
+
+
+def split_answer(html: str) -> tuple[str, str]:
+    """Return the `answer` that a result's HTML opens with, and the rest."""
+    box, end, rest = html.partition("</div>")
+    return box + end, rest
+
+
+def folded(title: str, html: str) -> str:
+    """Return HTML, which is not escaped again, behind a title that opens it."""
+    return f"<details><summary>{escape(title)}</summary>{html}</details>"
+
+
 def note(text: str) -> str:
     """Return a line of small print."""
     return f'<p style="margin:.3em 0;opacity:.75;font-size:.92em">{escape(text)}</p>'

@@ -2,32 +2,61 @@
 
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from workbench.errors import WorkbenchError
 from workbench.files import atomic, bundled
+
+_FOLDER = Path("workbench-notebooks")
 
 
 def lab(
-    folder: Annotated[Path, typer.Argument(help="Where to copy them.")] = Path(
-        "workbench-notebooks"
-    ),
+    folder: Annotated[Path, typer.Argument(help="Where to copy them.")] = _FOLDER,
     copy_only: Annotated[
-        bool, typer.Option("--copy-only", help="Do not start JupyterLab.")
+        bool, typer.Option("--copy-only", help="Do not start JupyterLab, as on a JupyterHub.")
     ] = False,
+    solutions: Annotated[
+        bool, typer.Option("--solutions", help="Copy the lessons' solutions too.")
+    ] = False,
+    port: Annotated[int | None, typer.Option(help="JupyterLab's port.")] = None,
+    browser: Annotated[bool, typer.Option(help="Whether to open a browser.")] = True,
 ) -> None:
     """Copy the notebooks to a folder, overwriting nothing, and open the tour in JupyterLab."""
-    originals, copied = bundled("notebooks"), 0
-    for original in sorted(originals.rglob("*.ipynb")):
-        copy = folder / original.relative_to(originals)
-        if not copy.exists():
+    if folder.exists() and not folder.is_dir():
+        raise WorkbenchError(f"{folder} is a file. Name a folder for the notebooks.")
+    originals, copied, kept = bundled("notebooks"), 0, 0
+    for name in _names(originals, solutions=solutions):
+        if (copy := folder / name).exists() or copy.is_symlink():
+            kept += 1
+        else:
             with atomic(copy) as scratch:
-                scratch.write_bytes(original.read_bytes())
+                scratch.write_bytes((originals / name).read_bytes())
             copied += 1
-    print(f"Copied {copied} notebooks to {folder}.", file=sys.stderr)
+    left = f" Left {kept} that were already there as they are." * bool(kept)
+    print(f"Copied {copied} files to {folder}.{left} Start with tour.ipynb.", file=sys.stderr)
     if not copy_only:
-        # From this Python, so that the widgets' front end and the kernel come from one install.
-        command = [sys.executable, "-m", "jupyterlab", "tour.ipynb"]
-        raise typer.Exit(subprocess.run(command, cwd=folder, check=False).returncode)
+        flags = [f"--port={port}"] * (port is not None) + ["--no-browser"] * (not browser)
+        raise typer.Exit(_serve(folder, flags))
+
+
+def _names(originals: Path, *, solutions: bool) -> Iterator[Path]:
+    for path in sorted(originals.rglob("*")):
+        name = path.relative_to(originals)
+        litter = any(part.startswith(".") or part == "__pycache__" for part in name.parts)
+        if path.is_file() and not litter and (solutions or "solutions" not in name.parts):
+            yield name
+
+
+def _serve(folder: Path, flags: list[str]) -> int:
+    # From this Python, so that the widgets' front end and the kernel come from one install.
+    command = [sys.executable, "-m", "jupyterlab", *flags, "tour.ipynb"]
+    with subprocess.Popen(command, cwd=folder) as server:
+        while True:
+            try:
+                return server.wait()
+            except KeyboardInterrupt:
+                pass  # JupyterLab heard it too, and asks before it shuts unsaved work down.

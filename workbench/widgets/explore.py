@@ -1,40 +1,157 @@
 """`wb.explore`: the widget that fits its argument."""
 
+import os
+import sys
+from pathlib import Path
 from typing import Any
 
-import ipywidgets as widgets
+import numpy as np
 import pandas as pd
 
-from workbench import markup
-from workbench.errors import WorkbenchError
-from workbench.events.select import select_events
-from workbench.plots.canvas import detached_axes, png
-from workbench.wcet.estimate import estimate_wcet
+from workbench.campaign.result import Comparison, Profile
+from workbench.catalog.kernels import bundled_kernels, is_kernel
+from workbench.catalog.tasks import bundled_tasks
+from workbench.errors import WorkbenchError, suggest
+from workbench.events import names
+from workbench.events.result import Selection
+from workbench.memtest.result import Suite
+from workbench.memtest.store import SUITE_FILE, load_suite
+from workbench.wcet.result import Estimate
+from workbench.widgets.calls import Expression, Options, apply, call, imported, spell
+from workbench.widgets.events import EventsPanel
+from workbench.widgets.kernel import KernelPanel
+from workbench.widgets.measure import MeasurePanel
+from workbench.widgets.memory import MemoryPanel
+from workbench.widgets.programs import is_program
+from workbench.widgets.tabs import RunsTabs
+from workbench.widgets.wcet import EstimatePanel, WcetPanel
+
+VIEWS = ("measure", "events", "wcet", "kernel", "memory")
 
 
-class _Panel(widgets.VBox):
-    def __init__(self, control: widgets.Widget, compute: Any) -> None:
-        self.control, self._compute, self.result = control, compute, None
-        self._text, self._image = widgets.HTML(), widgets.Image()
-        super().__init__([control, self._text, self._image])
-        control.observe(self._update, "value")
-        self._update()
+def explore(subject: Any = None, *, view: str | None = None, **options: Any) -> Any:
+    """Return the widget that fits the subject, for a notebook to show.
 
-    def _update(self, _change: Any = None) -> None:
-        try:
-            self.result = result = self._compute(self.control.value)
-            self._text.value = result._repr_html_()
-            self._image.value = png(result.plot(ax=detached_axes()))
-        except WorkbenchError as error:
-            self._text.value = markup.answer(str(error), tone="bad")
+    Every widget has `.result`, which is what the public function behind it returned, `.code`, the
+    Python that gives the same, `.error`, and `.controls`.
+
+    Parameters
+    ----------
+    subject
+        Nothing or a C task opens Measure. A table of runs or a file of measurements opens Events
+        and WCET, in tabs; times alone or an estimate, WCET; a selection, Events. A kernel, a
+        profile or a comparison opens Kernel. A suite, or its folder, opens Memory tests.
+    view : {"measure", "events", "wcet", "kernel", "memory"}
+        Another widget that can take the subject: "kernel" profiles a C task, and "memory"
+        generates tests for a kernel.
+    options
+        For the function behind the widget. One that has a control sets where it starts. Kernel
+        also takes `compare`, a second version or its profile.
+
+    Examples
+    --------
+    >>> cycles = np.random.default_rng(0).normal(1e6, 1e4, 5000).round()
+    >>> widget = explore(cycles, clock="1.2GHz")
+    >>> widget.controls["deadline"].value = "2ms"
+    >>> widget.result.check_deadline().met
+    True
+    >>> print(widget.code)
+    estimate = wb.estimate_wcet(cycles, probability=1e-9, deadline="2ms", clock="1.2GHz")
+    """
+    if view is not None and view not in VIEWS:
+        raise WorkbenchError(f"There is no view '{view}'. {suggest(view, VIEWS)}")
+    caller = sys._getframe(1)
+    variables = caller.f_globals | dict(caller.f_locals)
+    given = {key: spell(item, variables, key) for key, item in options.items() if item is not None}
+    kind, openers = _openers(subject)
+    if view is not None and view not in openers:
+        fitting = " or ".join(f"'{name}'" for name in openers if name)
+        raise WorkbenchError(f"The view '{view}' cannot show {kind}. Use {fitting}.")
+    opener = openers[view] if view else next(iter(openers.values()))
+    return opener(None if subject is None else spell(subject, variables, "data"), given)
 
 
-def explore(runs: pd.DataFrame) -> widgets.Widget:
-    """Return widgets that drive the selection and the estimate."""
-    k = widgets.IntSlider(5, 1, 6, description="Events", continuous_update=False)
-    used = widgets.IntSlider(len(runs), 1, len(runs), description="Runs", continuous_update=False)
-    panels = [
-        _Panel(k, lambda value: select_events(runs, k=value)),
-        _Panel(used, lambda value: estimate_wcet(runs.head(value))),
-    ]
-    return widgets.Tab(panels, titles=["Events", "WCET"])
+def _openers(subject: Any) -> tuple[str, dict[str, Any]]:
+    """Return what the subject is, and a function for each view of it, the usual one first."""
+    analyses = {"": RunsTabs, "events": EventsPanel, "wcet": WcetPanel}
+    if subject is None:
+        return "nothing", {"measure": MeasurePanel}
+    if isinstance(subject, pd.DataFrame):
+        return "a table", analyses
+    if isinstance(subject, Selection):
+        return "a selection", {"events": _from_selection, "wcet": _on(WcetPanel, _runs_of)}
+    if isinstance(subject, Estimate):
+        return "an estimate", {"wcet": EstimatePanel}
+    if isinstance(subject, Profile):
+        return "a profile", {"kernel": KernelPanel}
+    if isinstance(subject, Comparison):
+        return "a comparison", {"kernel": _from_comparison}
+    if isinstance(subject, Suite):
+        return "a suite", {"memory": MemoryPanel}
+    if is_kernel(subject):
+        return "a kernel", {"kernel": KernelPanel, "measure": MeasurePanel, "memory": _from_kernel}
+    if is_program(subject):
+        return "a C task", {"measure": MeasurePanel, "kernel": KernelPanel}
+    if isinstance(subject, str | os.PathLike):
+        path = Path(subject)
+        if path.name == SUITE_FILE or (path / SUITE_FILE).is_file():
+            return "a suite", {"memory": _on(MemoryPanel, _loaded)}
+        if str(subject).isidentifier() and not path.exists():
+            known = [*bundled_tasks(), *bundled_kernels()]
+            raise WorkbenchError(f"There is no program or file '{path}'. {suggest(path, known)}")
+    files = subject if isinstance(subject, list | tuple) and len(subject) else [subject]
+    if all(isinstance(item, str | os.PathLike) for item in files):
+        return "a file", {view: _on(panel, _read) for view, panel in analyses.items()}
+    if isinstance(subject, pd.Series | np.ndarray | list | tuple):
+        return "times alone", {"wcet": WcetPanel}
+    raise WorkbenchError(
+        f"There is no widget for a {type(subject).__name__}. Give a table of runs, a program, a "
+        "file, or the result of select_events, estimate_wcet, profile or generate_tests."
+    )
+
+
+def _on(panel: Any, prepare: Any) -> Any:
+    return lambda subject, options: panel(prepare(subject), options)
+
+
+def _read(files: Expression) -> Expression:
+    return call("read", files).named("runs")
+
+
+def _loaded(folder: Expression) -> Expression:
+    return apply(imported(load_suite), folder).named("suite")
+
+
+def _runs_of(selection: Expression) -> Expression:
+    return selection.then(".runs", lambda value: value.runs)
+
+
+def _from_selection(subject: Expression, options: Options) -> EventsPanel:
+    """Select again from a selection's runs, starting from the settings that it records."""
+    selection, aside = subject.value, subject.value.set_aside
+    stalls = any(
+        names.reason_to_set_aside(n, stalls=False) == names.STALL for n in selection.candidates
+    )
+    earlier = {
+        "k": selection.k,
+        "method": selection.method,
+        "time": None if selection.time == "cycles" else selection.time,
+        "target": selection.per and "cpi",
+        "instructions": selection.per,
+        "exclude": [name for name, reason in aside.items() if reason == "was excluded"],
+        "stalls": stalls,
+    }
+    settings = {key: spell(value) for key, value in earlier.items() if value}
+    return EventsPanel(_runs_of(subject), settings | options)
+
+
+def _from_comparison(subject: Expression, options: Options) -> KernelPanel:
+    after = subject.then(".after", lambda value: value.after)
+    return KernelPanel(
+        subject.then(".before", lambda value: value.before), {"compare": after} | options
+    )
+
+
+def _from_kernel(kernel: Expression, options: Options) -> MemoryPanel:
+    replaying = {key: options.pop(key) for key in ("source", "tolerance") if key in options}
+    return MemoryPanel(call("generate_tests", kernel, **options).named("suite"), replaying)

@@ -1,0 +1,135 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+
+
+def test_a_table_opens_both_analyses_and_answers_for_the_open_tab(runs):
+    widget = wb.explore(runs, k=1, deadline=90_000)
+    assert widget.result.events == ("misses",)
+    widget.selected_index = 1
+    assert widget.result.check_deadline().met
+    assert wb.explore(runs[["cycles"]]).result.maximum == runs["cycles"].max()
+
+
+def test_events_follow_the_controls_and_the_code_gives_the_same(runs, rerun):
+    widget = wb.explore(runs, view="events")
+    assert widget.result.events == ("misses", "branches")
+    widget.controls["registers"].value = 1
+    assert widget.result.events == ("misses",)
+    widget.controls["exclude"].value = ("misses",)
+    assert widget.result.events == ("branches",)
+    widget.controls["registers"].value = None
+    widget.controls["include"].value = ("stores",)
+    widget.controls["method"].value = "forward"
+    assert (set(widget.result.events), widget.result.method) == ({"branches", "stores"}, "forward")
+    assert rerun(widget, runs=runs).to_dict() == widget.result.to_dict()
+
+
+def test_an_error_replaces_the_answer_until_its_cause_is_gone(runs, shown):
+    widget = wb.explore(runs, view="events", include="loads")
+    widget.controls["exclude"].value = ("loads",)
+    assert widget.result is None
+    assert "both included and excluded" in shown(widget)
+    assert "of the variation" not in shown(widget)
+    widget.controls["include"].value = ()
+    assert (widget.error, widget.result.events) == (None, ("misses", "branches"))
+
+
+def test_a_selection_opens_with_its_own_settings(runs, rerun):
+    selection = wb.select_events(runs, k=1, exclude="misses")
+    widget = wb.explore(selection)
+    assert widget.result.events == selection.events == ("branches",)
+    assert rerun(widget, selection=selection).events == ("branches",)
+
+
+def test_unlike_runs_are_selected_from_one_set_at_a_time(runs, rerun):
+    other = runs.assign(program='say "hi"', cycles=50 * runs["loads"] + runs["cycles"] % 7)
+    both = pd.concat([runs.assign(program="a"), other])
+    widget = wb.explore(both, view="events", k=1)
+    assert widget.result.events == ("misses",)
+    widget.controls["part"].label = 'say "hi"'
+    assert widget.result.events == rerun(widget, both=both).events == ("loads",)
+
+
+def test_the_estimate_follows_the_controls_and_the_code_gives_the_same(runs, rerun):
+    widget = wb.explore(runs, view="wcet", threshold="80%", clock="1GHz")
+    assert widget.result.fit.threshold == pytest.approx(runs["cycles"].quantile(0.8), rel=0.01)
+    changes = {"method": "gumbel", "block": 10, "probability": 1e-6, "runs": 300, "deadline": "5us"}
+    for name, value in changes.items():
+        widget.controls[name].value = value
+    expected = wb.estimate_wcet(
+        runs.head(300), method="gumbel", block=10, probability=1e-6, deadline="5us", clock="1GHz"
+    )
+    assert widget.result.to_dict() == expected.to_dict() == rerun(widget, runs=runs).to_dict()
+
+
+def test_fewer_runs_keep_every_set_and_tell_of_a_slower_run_left_out(runs, rerun, shown):
+    late = runs.assign(program="b", cycles=np.where(runs.index == 599, 99_000, runs["cycles"]))
+    both = pd.concat([runs.assign(program="a"), late])
+    widget = wb.explore(both, view="wcet")
+    widget.controls["runs"].value = 100
+    assert {key: part.runs for key, part in widget.result.parts.items()} == {"a": 100, "b": 100}
+    assert rerun(widget, both=both).to_dict() == widget.result.to_dict()
+    assert "exceeded by 1 of the runs left out" in shown(widget)
+
+
+def test_a_picture_that_cannot_be_drawn_leaves_the_result(runs, shown):
+    widget = wb.explore(runs, view="wcet", method="high-water")
+    widget.controls["plot"].value = "qq"
+    assert widget.result.maximum == runs["cycles"].max()
+    assert "No picture" in shown(widget)
+
+
+def test_an_estimate_keeps_its_method_while_its_deadline_changes(runs, rerun):
+    first = wb.estimate_wcet(runs, method="exponential", deadline=9000)
+    widget = wb.explore(first)
+    widget.controls["probability"].value = 1e-12
+    widget.controls["deadline"].value = ""
+    assert (widget.result.tail(), widget.result.deadline) == (first.tail(1e-12), None)
+    assert rerun(widget, first=first).to_dict() == widget.result.to_dict()
+
+
+def test_an_unclear_time_column_can_be_chosen_in_the_widget(runs):
+    widget = wb.explore(runs.rename(columns={"cycles": "ticks"}), view="wcet")
+    assert "which column is the execution time" in widget.error
+    widget.controls["time"].value = "ticks"
+    assert widget.result.maximum == runs["cycles"].max()
+
+
+def test_a_file_is_read_by_the_code_shown(runs, rerun):
+    runs.to_csv("board.csv", index=False)
+    widget = wb.explore("board.csv", view="wcet")
+    assert rerun(widget).to_dict() == widget.result.to_dict()
+
+
+def test_a_table_with_no_name_is_not_taken_for_another(runs):
+    widget = wb.explore(runs.head(50), view="wcet")
+    assert "wb.estimate_wcet(your_data" in widget.code
+    assert "# your_data is the DataFrame that you gave" in widget.code
+
+
+def test_a_column_name_stays_text(runs, shown):
+    widget = wb.explore(runs.rename(columns={"misses": "<img src=x>$\\"}), view="events", k=1)
+    widget.controls["include"].value = ("<img src=x>$\\",)
+    assert widget.error is None
+    assert "<img" not in shown(widget)
+
+
+@pytest.mark.parametrize(
+    ("subject", "options", "words"),
+    [
+        ({"a": 1}, {}, "no widget for a dict"),
+        ("bsrot", {}, "Did you mean 'bsort'"),
+        ("bsort", {"view": "wcet"}, "cannot show a C task"),
+        (None, {"view": "wect"}, "Did you mean 'wcet'"),
+        (pd.DataFrame(), {}, "no runs"),
+        (pd.DataFrame({"cycles": [1]}), {"dedline": 5}, "Did you mean 'deadline'"),
+        (pd.DataFrame({"cycles": [1]}), {"view": "wcet", "dedline": 5}, "Did you mean 'deadline'"),
+        ([1, 2], {"probability": 2}, "between 0 and 1"),
+    ],
+)
+def test_what_no_widget_can_take_is_explained(subject, options, words):
+    with pytest.raises(wb.WorkbenchError, match=words):
+        wb.explore(subject, **options)

@@ -1,0 +1,239 @@
+"""Each widget in a real JupyterLab, driven as a user would. All share one server and one kernel."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+pytestmark = pytest.mark.full
+
+PATIENCE_MS = 180_000  # the first run of a model compiles it
+SETTINGS = {
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+}
+ADD_CELL = """async code => {
+    const panel = window.jupyterapp.shell.currentWidget;
+    await panel.sessionContext.ready;
+    const notebook = panel.content, last = notebook.widgets.length;
+    notebook.model.sharedModel.insertCell(last, {cell_type: "code", source: code});
+    notebook.activeCellIndex = last;
+    await window.jupyterapp.commands.execute("notebook:run-cell");
+}"""
+
+
+class Lab:
+    def __init__(self, page, folder):
+        self.page, self.folder = page, folder
+
+    def run(self, code):
+        """Run code in a new cell, and return the cell's output."""
+        self.page.evaluate(ADD_CELL, code)
+        cells = self.page.locator(".jp-CodeCell")
+        return cells.nth(cells.count() - 1).locator(".jp-OutputArea").first
+
+
+def start_server(folder):
+    home = folder / "jupyter"
+    for name, values in SETTINGS.items():
+        path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
+        path.parent.mkdir(parents=True)
+        path.write_text(json.dumps(values))
+    places = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
+    environment = os.environ | {name: str(home / name) for name in places}
+    environment |= {
+        "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),
+        "JUPYTER_TOKEN": secrets.token_hex(),
+        "PYTHONPATH": str(Path(__file__).resolve().parents[2]),
+    }
+    flags = [
+        "--no-browser",
+        "--ip=127.0.0.1",
+        "--port=0",
+        "--allow-root",
+        "--expose-app-in-browser",
+    ]
+    flags += ["--LabApp.extension_manager=readonly", "--LabApp.news_url="]
+    with (home / "server.log").open("w") as log:
+        command = [sys.executable, "-m", "jupyterlab", *flags]
+        return subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+
+
+def address(folder, server):
+    while server.poll() is None:
+        for path in folder.glob("jupyter/JUPYTER_RUNTIME_DIR/jpserver-*.json"):
+            if (text := path.read_text()).rstrip().endswith("}"):
+                info = json.loads(text)
+                return f"http://127.0.0.1:{info['port']}/doc/tree/test.ipynb?token={info['token']}"
+        time.sleep(0.2)
+    pytest.fail((folder / "jupyter" / "server.log").read_text())
+
+
+def open_lab(folder):
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if chromium is None:
+        pytest.skip("chromium is not installed")
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    notebook = {"cells": [], "metadata": kernel, "nbformat": 4, "nbformat_minor": 5}
+    (folder / "test.ipynb").write_text(json.dumps(notebook))
+    server = start_server(folder)
+    try:
+        with playwright.sync_playwright() as driver:
+            browser = driver.chromium.launch(executable_path=chromium)
+            page = browser.new_page(viewport={"width": 1300, "height": 1700})
+            page.set_default_timeout(PATIENCE_MS)
+            expect.set_options(timeout=PATIENCE_MS)
+            page.goto(address(folder, server))
+            page.wait_for_function(
+                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+                " === 'idle'"
+            )
+            lab = Lab(page, folder)
+            lab.run("import workbench as wb\n%load_ext workbench")
+            yield lab
+            browser.close()
+    finally:
+        server.terminate()
+        server.wait(30)
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    yield from open_lab(tmp_path_factory.mktemp("lab"))
+
+
+def field(output, caption):
+    label = output.page.locator(".wb-caption", has_text=re.compile(f"^{re.escape(caption)}"))
+    return output.locator(".wb-field:visible").filter(has=label)
+
+
+def choose(output, caption, label):
+    field(output, caption).locator("select").select_option(label=label)
+
+
+def type_in(output, caption, text):
+    box = field(output, caption).locator("input")
+    box.fill(text)
+    box.press("Enter")
+
+
+def slide(output, caption, key):
+    field(output, caption).locator(".noUi-handle").press(key)
+
+
+def press(output, words):
+    output.get_by_role("button", name=words).click()
+
+
+def picture(output):
+    return output.locator(".wb-pictures img:visible").first
+
+
+def test_measure_fills_the_registers_runs_and_stops(lab):
+    output = lab.run("measure = wb.explore()\nmeasure")
+    choose(output, "Program", "crc32")
+    for count, event in enumerate(["BR_MIS_PRED", "L1D_CACHE_REFILL"], 1):
+        choose(output, "Events to count", event)
+        expect(output).to_contain_text(f"{count} of 6 registers in use")
+    press(output, "BR_MIS_PRED")
+    expect(output).to_contain_text("1 of 6 registers in use")
+    type_in(output, "Runs", "40")
+    press(output, "Run")
+    expect(output).to_contain_text("40 runs took")
+    expect(picture(output)).to_be_visible()
+    expect(lab.run("len(measure.result), measure.result.columns[-1]")).to_contain_text(
+        "(40, 'L1D_CACHE_REFILL')"
+    )
+    type_in(output, "Runs", "5000000")
+    press(output, "Run")
+    expect(output).to_contain_text(re.compile(r"\d of 5,000,000 runs"))
+    press(output, "Stop")
+    expect(output).to_contain_text("Stopped after")
+
+
+def test_measure_reads_an_upload_and_hands_it_to_the_analyses(lab):
+    output = lab.run("wb.explore()")
+    rows = "".join(f"{1000 + run * 37 % 101}\n" for run in range(101))
+    with lab.page.expect_file_chooser() as chooser:
+        press(output, "Upload")
+    file = {"name": "board.csv", "mimeType": "text/csv", "buffer": f"cycles\n{rows}".encode()}
+    chooser.value.set_files(file)
+    expect(output).to_contain_text("101 runs took from 1,000 to 1,100 cycles")
+    press(output, "Analyse")
+    expect(output).to_contain_text("Plan for 1,320 cycles")
+
+
+PLANTED = """import numpy as np, pandas as pd
+rng = np.random.default_rng(0)
+runs = pd.DataFrame(rng.poisson(100, (2000, 3)), columns=["misses", "branches", "loads"])
+runs["cycles"] = 40 * runs["misses"] + 20 * runs["branches"] + rng.poisson(900, 2000)
+"""
+
+
+def test_events_follows_k_and_an_event_forced_out(lab):
+    output = lab.run(PLANTED + "wb.explore(runs, k=2)")
+    expect(output).to_contain_text("misses and branches explain")
+    before = picture(output).get_attribute("src")
+    slide(output, "Most events", "ArrowLeft")
+    expect(output).to_contain_text("misses explains")
+    expect(picture(output)).not_to_have_attribute("src", before)
+    choose(output, "Force out", "misses")
+    expect(output).to_contain_text("branches explains")
+    expect(output).to_contain_text('exclude=["misses"]')
+
+
+def test_wcet_follows_its_controls_and_explains_a_bad_deadline(lab):
+    output = lab.run(PLANTED + "wb.explore(runs)")
+    output.get_by_role("tab", name="WCET").click()
+    expect(output).to_contain_text("at 1e-9 a run")
+    slide(output, "Probability", "ArrowRight")
+    expect(output).to_contain_text("at 1e-10 a run")
+    choose(output, "Method", "Gumbel on block maxima")
+    expect(field(output, "Runs in a block")).to_be_visible()
+    type_in(output, "Deadline", "soon")
+    expect(output).to_contain_text("Cannot read the deadline 'soon'")
+    type_in(output, "Deadline", "6000 cycles")
+    expect(output).to_contain_text(re.compile("deadline of 6,000 cycles", re.I))
+    expect(picture(output)).to_be_visible()
+
+
+def test_kernel_shows_a_timeline_and_compares_two_versions(lab):
+    output = lab.run("wb.explore('probe')")
+    expect(output).to_contain_text("probe takes")
+    choose(output, "Show", "Timeline")
+    expect(picture(output)).to_be_visible()
+    choose(output, "Show", "Source heat map")
+    choose(output, "Program", "smooth")
+    expect(output).to_contain_text("smooth takes")
+    choose(output, "Compare with", "smooth_fast")
+    expect(output).to_contain_text("a speed-up of")
+
+
+def test_memory_tests_show_a_finding_and_replay_it_on_a_mended_kernel(lab):
+    output = lab.run("suite = wb.generate_tests('gpu_gather', max_trials=30)\nwb.explore(suite)")
+    expect(output).to_contain_text("uncoalesced access to")
+    expect(picture(output)).to_be_visible()
+    findings = field(output, "Found").locator("select")
+    last = findings.locator("option").count() - 1
+    findings.select_option(index=last)
+    expect(output).to_contain_text(f"suite.tests[{last}]")
+    choose(output, "Replay on", "gpu_gather_fixed")
+    press(output, "Replay")
+    expect(output).to_contain_text("times as fast as before, with equal outputs")
+
+
+def test_a_cell_of_c_is_measured(lab):
+    code = "int x[32], n;\nvoid count(void) { n = 0; while (n < 32 && x[n]) n++; }"
+    output = lab.run(f"%%c_task count --input x=0..9 --runs 30\n{code}")
+    expect(output).to_contain_text("30 runs took")
+    expect(output.locator("img")).to_be_visible()

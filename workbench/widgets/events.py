@@ -1,0 +1,81 @@
+"""The Events widget, over `wb.select_events`."""
+
+from functools import partial
+from typing import Any
+
+from workbench import markup, tables
+from workbench.errors import whole_number
+from workbench.events.candidates import listed
+from workbench.events.select import select_events
+from workbench.widgets import controls, rows
+from workbench.widgets.calls import (
+    Expression,
+    Options,
+    call,
+    option_names,
+    require_known,
+    take,
+    unless,
+)
+from workbench.widgets.controls import Field, Picker
+from workbench.widgets.panel import Panel
+
+_METHODS = {
+    "Automatic": "auto",
+    "Forward selection": "forward",
+    "Best subset": "subset",
+    "Correlation": "correlation",
+}
+_USUAL_K, _MOST_EVENTS = 5, 8
+_HALF_INCHES = (5.6, 3.0)
+
+
+class EventsPanel(Panel):
+    """Change k, the registers and the method, or force events in and out."""
+
+    def __init__(self, runs: Expression, options: Options) -> None:
+        require_known(options, option_names(select_events))
+        table, options = tables.require_table(runs.value), dict(options)
+        sets = rows.parts(runs, rows.unlike_columns(table, options))
+        events = [name for name in tables.numeric_columns(table) if name not in tables.TIMES]
+        k = whole_number("k", take(options, "k", _USUAL_K))
+        registers = {str(n): n for n in range(1, _MOST_EVENTS + 1)} | {"as run": None}
+        self._options = options
+        super().__init__(
+            {
+                "part": Field("Runs of", controls.menu(sets | {"All sets (common events)": runs})),
+                "time": rows.time_field(table, options),
+                "k": Field("Most events (k)", controls.slider(k, 1, _MOST_EVENTS)),
+                "registers": Field(
+                    "Registers", controls.steps(registers, take(options, "registers"))
+                ),
+                "method": Field(
+                    "Method", controls.menu(_METHODS, take(options, "method")), "150px"
+                ),
+                "include": Field(
+                    "Force in", Picker(events, listed(take(options, "include"))), "auto"
+                ),
+                "exclude": Field(
+                    "Force out", Picker(events, listed(take(options, "exclude"))), "auto"
+                ),
+            }
+        )
+        self._reveal(part=sets)
+        self._pictures.add_class("wb-pairs")
+        self._on(list(self.controls), self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._compute("selection", self._call)
+
+    def _call(self) -> Expression:
+        settings: dict[str, Any] = {name: self._value(name) for name in ("k", "time", "registers")}
+        settings["method"] = unless(self._value("method"), "auto")
+        settings |= {name: list(self._value(name)) or None for name in ("include", "exclude")}
+        return call("select_events", self.controls["part"].value, **settings, **self._options)
+
+    def _present(self) -> None:
+        selection = self.result
+        self._answer.value, self._details.value = markup.split_answer(selection._repr_html_())
+        kinds = ("shares", "accuracy", "fit", "residuals") if selection.events else ()
+        self._draw(*(partial(selection.plot, kind) for kind in kinds), size_inches=_HALF_INCHES)

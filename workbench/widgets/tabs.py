@@ -1,0 +1,55 @@
+"""The two analyses of a table of runs, side by side."""
+
+from typing import Any
+
+import ipywidgets as widgets
+
+from workbench import tables
+from workbench.errors import WorkbenchError
+from workbench.events.select import select_events
+from workbench.wcet.estimate import estimate_wcet
+from workbench.widgets.calls import Expression, Options, option_names, require_known
+from workbench.widgets.events import EventsPanel
+from workbench.widgets.wcet import WcetPanel
+
+
+class RunsTabs(widgets.Tab):
+    """`events` and `wcet`. `result`, `code`, `error` and `controls` are those of the open tab."""
+
+    def __init__(self, runs: Expression, options: Options) -> None:
+        takers = [option_names(select_events), option_names(estimate_wcet)]
+        require_known(options, [*takers[0], *takers[1]])
+        if "method" in options:
+            raise WorkbenchError("Both analyses have a method. Add view='events' or view='wcet'.")
+        for_events, for_wcet = (
+            {k: v for k, v in options.items() if k in names} for names in takers
+        )
+        self.events, self.wcet = EventsPanel(runs, for_events), WcetPanel(runs, for_wcet)
+        super().__init__([self.events, self.wcet], titles=["Events", "WCET"])
+        times_only = set(tables.numeric_columns(runs.value)) <= set(tables.TIMES)
+        self.selected_index = int(
+            times_only or (self.events.result is None and self.wcet.result is not None)
+        )
+
+    @property
+    def _open(self) -> Any:
+        return self.children[self.selected_index or 0]
+
+    @property
+    def result(self) -> Any:
+        return self._open.result
+
+    @property
+    def code(self) -> str:
+        return str(self._open.code)
+
+    @property
+    def error(self) -> Any:
+        return self._open.error
+
+    @property
+    def controls(self) -> Any:
+        return self._open.controls
+
+    def __repr__(self) -> str:
+        return repr(self._open)

@@ -1,0 +1,148 @@
+"""The WCET widget, over `wb.estimate_wcet`."""
+
+import dataclasses
+from functools import partial
+from typing import Any
+
+from workbench import markup, tables
+from workbench.wcet import wording
+from workbench.wcet.estimate import estimate_wcet
+from workbench.wcet.methods import DEFAULT, METHODS, require_method
+from workbench.wcet.model import FEWEST_RUNS, PLANNING_PROBABILITY
+from workbench.wcet.result import Estimate
+from workbench.wcet.sample import as_table
+from workbench.wcet.units import parse_probability
+from workbench.widgets import controls, rows
+from workbench.widgets.calls import (
+    Expression,
+    Options,
+    apply,
+    call,
+    imported,
+    option_names,
+    require_known,
+    take,
+    unless,
+)
+from workbench.widgets.controls import Field
+from workbench.widgets.panel import Panel
+
+_PLOTS = {
+    "Exceedance curve": "exceedance",
+    "Runs in order": "sequence",
+    "Histogram": "histogram",
+    "Quantiles of the fit": "qq",
+    "Choice of threshold": "threshold",
+    "Autocorrelation": "autocorrelation",
+    "Convergence": "convergence",
+    "All methods": "methods",
+}
+_THRESHOLDS = {"auto": None} | {
+    f"{share}%": f"{share}%" for share in (50, 75, 90, 95, 98, 99, 99.5, 99.9, 99.99)
+}
+_BLOCKS = {"auto": None} | {str(size): size for size in (5, 10, 20, 50, 100, 200, 500, 1000)}
+_USUAL_MARGIN = "20%"
+
+
+class EstimatePanel(Panel):
+    """Change the probability and the deadline of an estimate, which no longer has its table."""
+
+    def __init__(self, subject: Expression, options: Options, **more: Field) -> None:
+        self._subject = subject
+        earlier = subject.value if isinstance(subject.value, Estimate) else None
+        if earlier:
+            require_known(options, ["probability", "deadline"])
+        p = take(options, "probability", earlier.probability if earlier else PLANNING_PROBABILITY)
+        p, deadline = parse_probability(p), take(options, "deadline", earlier and earlier.deadline)
+        chances = sorted({p, *(float(f"1e-{power}") for power in range(1, 16))}, reverse=True)
+        probability = controls.steps({wording.chance(each): each for each in chances}, p)
+        super().__init__(
+            more
+            | {
+                "probability": Field("Probability a run", probability),
+                "deadline": Field("Deadline", controls.text(deadline, "2ms, 5000 cycles"), "130px"),
+                "plot": Field("Picture", controls.menu(_PLOTS), "170px"),
+            }
+        )
+        self._on([name for name in self.controls if name != "plot"], self._refresh)
+        self._on(["plot"], self._redraw)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._compute("estimate", self._call)
+
+    def _call(self) -> Expression:
+        changes = {"probability": self._value("probability"), "deadline": self._value("deadline")}
+        if changes["deadline"] is None and self._subject.value.deadline is not None:
+            changes["deadline"] = Expression("None", lambda: None)
+        return apply(imported(dataclasses.replace), self._subject, **changes)
+
+    def _present(self) -> None:
+        estimate = self.result
+        sentences = estimate.describe()
+        deadline = None if estimate.deadline is None else estimate.check_deadline()
+        tones = {"supported": "good", "doubtful": "warning", "unsupported": "bad"}
+        tone = "bad" if deadline is not None and not deadline.met else tones[estimate.verdict]
+        self._answer.value = markup.answer(*sentences, tone=tone) + self._caution()
+        self._details.value = markup.split_answer(estimate._repr_html_())[1]
+        self._draw(partial(estimate.plot, self._value("plot")))
+
+    def _caution(self) -> str:
+        return markup.note("To change the method or the runs, give wb.explore the table of runs.")
+
+
+class WcetPanel(EstimatePanel):
+    """Change the method, its threshold or block, the probability, the runs and the deadline."""
+
+    def __init__(self, runs: Expression, options: Options) -> None:
+        require_known(options, option_names(estimate_wcet))
+        self._table = table = as_table(runs.value)
+        self._options = options = dict(options)
+        self._unlike = rows.unlike_columns(table, options)
+        sets = table.groupby(self._unlike, dropna=False, observed=True) if self._unlike else None
+        self._most_runs = most = len(table) if sets is None else int(sets.size().max())
+        method = take(options, "method", DEFAULT)
+        threshold, block = take(options, "threshold"), take(options, "block")
+        require_method(method, threshold, block)
+        titles = {item.title[0].upper() + item.title[1:]: name for name, item in METHODS.items()}
+        used = controls.slider(most, min(FEWEST_RUNS, most), most)
+        # The first rows of a histogram are its fastest runs, not its earliest.
+        used.disabled = bool(tables.flagged(table, "unordered").any())
+        margin = controls.text(take(options, "margin", _USUAL_MARGIN), _USUAL_MARGIN)
+        super().__init__(
+            runs,
+            options,
+            time=rows.time_field(table, options),
+            method=Field("Method", controls.menu(titles, method), "250px"),
+            threshold=Field("Threshold (percentile)", controls.steps(_THRESHOLDS, threshold)),
+            block=Field("Runs in a block", controls.steps(_BLOCKS, block)),
+            runs=Field("Runs of each set" if self._unlike else "Runs", used),
+            margin=Field("Margin", margin, "90px"),
+        )
+
+    def _call(self) -> Expression:
+        method, count = self._value("method"), self._value("runs")
+        setting = METHODS[method].setting
+        self._reveal(threshold=setting == "threshold", block=setting == "block")
+        runs = self._subject
+        if count < self._most_runs:
+            runs = rows.first(runs, count, self._unlike)
+        names = ("time", "probability", "threshold", "block", "deadline")
+        settings: dict[str, Any] = {"method": unless(method, DEFAULT)}
+        settings |= {name: self._value(name) for name in names}
+        settings["margin"] = unless(self._value("margin"), _USUAL_MARGIN)
+        return call("estimate_wcet", runs, **settings, **self._options)
+
+    def _caution(self) -> str:
+        """Hold the bound against the runs that the slider leaves out."""
+        if self._value("runs") == self._most_runs:
+            return ""
+        estimate, times = (
+            self.result,
+            self._table[tables.time_column(self._table, self._value("time"))],
+        )
+        slowest = f"The slowest of all {len(times):,} runs took {estimate.show(times.max())}"
+        if over := int((times > estimate.bound()).sum()):
+            headline = f"This bound is exceeded by {over:,} of the runs left out."
+            return markup.answer(headline, f"{slowest}.", tone="bad")
+        return markup.note(f"{slowest}, which is within this bound.")
