@@ -1,1 +1,1 @@
-"""Notebooks executed into HTML reports."""
+"""Notebooks executed into HTML reports. A template uses `template.gather` and `show`."""

@@ -1,82 +1,135 @@
-"""Executes a template with papermill, and renders it as one HTML file that needs no network."""
+"""Executes a notebook with papermill, in this very Python, and stops at once on Ctrl-C."""
 
 import sys
 import tempfile
+import threading
 from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
-from jinja2 import DictLoader
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from nbconvert import HTMLExporter
-from traitlets import default
+from nbclient.exceptions import DeadKernelError
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
 
 from workbench.errors import WorkbenchError
-from workbench.files import atomic, write_text
+from workbench.progress import progress_bar
 
-# The blocks that are emptied would load scripts from the network.
-_PAGE = """
-{%- extends 'lab/index.html.j2' -%}
-{%- block html_head_js -%}{%- endblock html_head_js -%}
-{%- block jupyter_widgets -%}{%- endblock jupyter_widgets -%}
-{%- block html_head_js_mathjax -%}{%- endblock html_head_js_mathjax -%}
-{%- block html_head_js_mermaidjs -%}{%- endblock html_head_js_mermaidjs -%}
-{%- block extra_css -%}<style>main { max-width: 60em; margin: auto; }</style>{%- endblock -%}
-"""
+_POLL_SECONDS = 0.1
+_START_SECONDS = 300
+_INLINE_PLOTS = {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
 
 
-class _OwnPythonSpecs(KernelSpecManager):
-    def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
-        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(argv=[*command, "--log-level=ERROR"], language="python")
+def load(template: Path) -> Any:
+    """Return a template's notebook, or say why it is none."""
+    try:
+        notebook = nbformat.reads(template.read_text(encoding="utf-8-sig"), as_version=4)
+        if not all(isinstance(cell.source, str) for cell in notebook.cells):
+            raise ValueError
+        return load_notebook_node(notebook)
+    except OSError as error:
+        raise WorkbenchError(f"Cannot read the template {template}: {error.strerror}.") from None
+    except (ValueError, AttributeError, TypeError, nbformat.ValidationError):
+        raise WorkbenchError(f"{template} is not a notebook. Save it from JupyterLab.") from None
 
 
-class OwnPython(AsyncKernelManager):
-    """Starts this very Python, which a user's own `python3` kernelspec could otherwise shadow."""
-
-    @default("kernel_spec_manager")
-    def _own_specs(self) -> KernelSpecManager:
-        return _OwnPythonSpecs()
-
-
-def execute(template: Path, parameters: Mapping[str, Any], *, folder: Path | None = None) -> Any:
+def execute(
+    template: Path,
+    parameters: Mapping[str, Any],
+    *,
+    folder: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    progress: bool = False,
+) -> Any:
     """Return the executed notebook. It runs in `folder`, or in a scratch one."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    notebook = parameterize_notebook(
+        load(template), dict(parameters), kernel_name="python3", language="python"
+    )
+    kernel = _Kernel(_INLINE_PLOTS | dict(environment or {}))
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        progress_bar(len(notebook.cells), "Writing", unit="cell", show=progress) as bar,
+    ):
         try:
-            return papermill.execute_notebook(
-                str(template),
-                None,
-                parameters=dict(parameters),
-                kernel_name="python3",
-                kernel_manager_class=OwnPython,
-                progress_bar=False,
-                resources={"metadata": {"path": str(folder or scratch)}},
-            )
+            executed = kernel.run(notebook, folder or Path(scratch), bar)
         except papermill.PapermillExecutionError as error:
             if error.ename == "WorkbenchError":
                 raise WorkbenchError(error.evalue) from None
             raise WorkbenchError(
                 f"{template.name} failed in cell {error.exec_count}: {error.ename}: {error.evalue}"
             ) from None
+        except DeadKernelError:
+            raise WorkbenchError(
+                f"Python died while it ran {template.name}. It may have run out of memory."
+            ) from None
+    executed.metadata.papermill["input_path"] = template.name
+    executed.metadata.pop("widgets", None)
+    return executed
 
 
-def publish(notebook: Any, output: Path, title: str) -> None:
-    """Write the page to `output`, and the executed notebook beside it."""
-    notebook.metadata.pop("widgets", None)
-    notebook.metadata["title"] = title
-    exporter = HTMLExporter(
-        extra_loaders=[DictLoader({"report.html.j2": _PAGE})],
-        template_file="report.html.j2",
-        embed_images=True,
-        exclude_input=True,
-        exclude_input_prompt=True,
-        exclude_output_prompt=True,
-        exclude_anchor_links=True,
-    )
-    page, _ = exporter.from_notebook_node(notebook)
-    with atomic(output.with_suffix(".ipynb")) as scratch:
-        nbformat.write(notebook, scratch)
-    write_text(output, page)
+class _Kernel:
+    """One kernel, driven from a thread, since papermill would otherwise swallow Ctrl-C."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self.environment = dict(environment)
+        self.stopped = threading.Event()
+        self.manager: Any = None
+        self.cells_begun = 0
+
+    def run(self, notebook: Any, folder: Path, bar: Any) -> Any:
+        result: Future[Any] = Future()
+        threading.Thread(target=self._drive, args=(notebook, folder, result), daemon=True).start()
+        try:
+            while not wait([result], _POLL_SECONDS).done:
+                bar.update(self.cells_begun - bar.n)
+        except KeyboardInterrupt:
+            self.stopped.set()
+            with suppress(AttributeError):  # It may not have started, or may have ended.
+                self.manager.provisioner.process.kill()
+            raise
+        return result.result()
+
+    def _drive(self, notebook: Any, folder: Path, result: "Future[Any]") -> None:
+        try:
+            executed = papermill.execute_notebook(
+                notebook,
+                None,
+                kernel_name="python3",
+                language="python",
+                kernel_manager_class=self._manager_class(),
+                progress_bar=False,
+                start_timeout=_START_SECONDS,
+                resources={"metadata": {"path": str(folder)}},
+                on_cell_start=self._begin_cell,
+                shutdown_kernel="immediate",
+            )
+            result.set_result(executed)
+        except BaseException as error:
+            result.set_exception(error)
+
+    def _begin_cell(self, **_: Any) -> None:
+        if self.stopped.is_set():
+            raise InterruptedError
+        self.cells_begun += 1
+
+    def _manager_class(self) -> type:
+        """Return a manager that starts this Python, which a `python3` kernelspec could shadow."""
+        kernel = self
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        command += ["--log-level=ERROR", "--HistoryManager.hist_file=:memory:"]
+
+        class Specs(KernelSpecManager):
+            def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
+                return KernelSpec(argv=command, language="python", env=kernel.environment)
+
+        class Manager(AsyncKernelManager):
+            def __init__(self, **settings: Any) -> None:
+                super().__init__(kernel_spec_manager=Specs(), **settings)
+                kernel.manager = self
+
+        return Manager

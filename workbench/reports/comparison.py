@@ -1,0 +1,143 @@
+"""Two sets of findings, as before and after."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench import tables
+from workbench.errors import WorkbenchError
+from workbench.reports.findings import Findings
+from workbench.tables import FloatArray
+
+_Z_95 = 1.96
+
+
+def compared(before: Findings, after: Findings) -> Findings:
+    """Return what changed between two versions of a task, a kernel or a set of measurements."""
+    if (before.kind == "kernel_profile") != (after.kind == "kernel_profile"):
+        raise WorkbenchError("A kernel can only be compared with another kernel.")
+    same = before.title == after.title
+    title = f"{before.title}, before and after" if same else f"{before.title} against {after.title}"
+    parts = (_kernels if before.kind == "kernel_profile" else _bounds)(before, after)
+    return Findings(kind="comparison", title=title, before=before, after=after, **parts)
+
+
+def paired_times(before: Findings, after: Findings) -> dict[str, tuple[FloatArray, FloatArray]]:
+    """Return the times of each set of like runs that both versions have."""
+    old, new = (_times(side) for side in (before, after))
+    if len(old) == len(new) == 1:
+        return {"": (*old.values(), *new.values())}  # type: ignore[dict-item]
+    return {key: (old[key], new[key]) for key in old if key in new}
+
+
+def _times(found: Findings) -> dict[str, FloatArray]:
+    parts = list((found.estimate.parts or {"": found.estimate}).items())
+    # A task's later parts are the slow inputs, which differ between the versions.
+    return {key: part.times for key, part in (parts[:1] if found.kind == "task" else parts)}
+
+
+def _kernels(before: Findings, after: Findings) -> dict[str, Any]:
+    change = before.profile.compare(after.profile)
+    tone = "good" if change.difference < 0 else "warning" if change.difference else "plain"
+    cycles = {"Before": before.profile.cycles, "After": after.profile.cycles}
+    notes = dict.fromkeys([*before.profile.notes, *after.profile.notes])
+    return {
+        "answer": (change.headline, *change.findings, *notes),
+        "tone": "bad" if change.outputs_equal is False else tone,
+        "figures": {side: f"{count:,} cycles" for side, count in cycles.items()}
+        | {"Change": _percent(*cycles.values())},
+    }
+
+
+def _bounds(before: Findings, after: Findings) -> dict[str, Any]:
+    for side in (before, after):
+        if side.estimate is None:
+            raise WorkbenchError(f"{side.title} has no bound to compare. {side.absent['estimate']}")
+    old, new = before.estimate, after.estimate
+    if old.unit != new.unit:
+        raise WorkbenchError(
+            f"The times before are in {old.unit or 'no unit'}, and those after in "
+            f"{new.unit or 'no unit'}. Choose like columns with time= (--time), or give unit=."
+        )
+    pairs, change = paired_times(before, after), _percent(old.bound(), new.bound())
+    headline = (
+        f"The {'simulated ' * (old.simulated and new.simulated)}bound goes from "
+        f"{old.show(old.bound())}, {old.verdict}, to {new.show(new.bound())}, {new.verdict}: "
+        f"{change}."
+    )
+    means = [_mean_sentence(key, *times) for key, times in pairs.items()]
+    figures = {
+        f"Bound {side}": f"{estimate.show(estimate.bound())}"
+        for side, estimate in (("before", old), ("after", new))
+    }
+    figures |= {"Change": change, "Verdict after": new.verdict}
+    if "Deadline" in after.figures:
+        figures["Deadline after"] = after.figures["Deadline"]
+    grew = new.bound() > old.bound() and after.tone == "good"
+    return {
+        "answer": (headline, *means[:5], *_caveats(old, new, pairs), f"After: {after.answer[0]}")
+        + after.answer[1:],
+        "tone": "warning" if grew else after.tone,
+        "figures": figures,
+        "changes": _changes(before, after, pairs),
+    }
+
+
+def _caveats(old: Any, new: Any, pairs: dict[str, Any]) -> list[str]:
+    caveats = {
+        "The two have no program or scenario in common, so only their bounds are compared.": (
+            not pairs
+        ),
+        "One is simulated and one is not, so the difference includes the model's error.": (
+            old.simulated != new.simulated
+        ),
+        "The clocks differ, so the ratio of the cycles is not that of the times.": (
+            old.unit == "cycles" and old.clock_hz != new.clock_hz
+        ),
+    }
+    return [sentence for sentence, holds in caveats.items() if holds]
+
+
+def _mean_sentence(key: str, old: FloatArray, new: FloatArray) -> str:
+    """Say how the mean moved, with Welch's limits for independent runs."""
+    reach = _Z_95 * np.sqrt(old.var(ddof=1) / len(old) + new.var(ddof=1) / len(new))
+    low, mean, high = (_percent(old.mean(), new.mean() + gap) for gap in (-reach, 0, reach))
+    chance = ", which chance alone could give" * bool(abs(new.mean() - old.mean()) <= reach)
+    return (
+        f"The mean time{f' of {key}' * bool(key)} changes by {mean} ({low} to {high} at 95% "
+        f"confidence, if runs are independent){chance}."
+    )
+
+
+def _changes(before: Findings, after: Findings, pairs: dict[str, Any]) -> pd.DataFrame:
+    old, new = before.estimate, after.estimate
+    unit = f" ({old.unit})" * bool(old.unit)
+    rows = [
+        (f"{name}{f' of {key}' * bool(key)}{unit}", *map(statistic, times))
+        for key, times in pairs.items()
+        for name, statistic in (("Median", np.median), ("Mean", np.mean))
+    ]
+    rows += [
+        (f"Slowest run{unit}", old.maximum, new.maximum),
+        (f"Tail{unit}", old.tail(), new.tail()),
+        (f"Bound{unit}", old.bound(), new.bound()),
+    ]
+    if list(pairs) == [""] and before.selection is not None and after.selection is not None:
+        rows += _event_rows(before.selection, after.selection)
+    rows = [(*row, _percent(*row[1:])) for row in rows]
+    return pd.DataFrame(rows, columns=["Figure", "Before", "After", "Change"])
+
+
+def _event_rows(old: Any, new: Any) -> list[tuple[Any, ...]]:
+    """Return the mean count of each event that explains either version's time."""
+    counted = set(tables.numeric_columns(old.runs)) & set(tables.numeric_columns(new.runs))
+    return [
+        (f"{event} (mean a run)", *(side.runs[event].astype(float).mean() for side in (old, new)))
+        for event in dict.fromkeys([*old.events, *new.events])
+        if event in counted
+    ]
+
+
+def _percent(before: float, after: float) -> str:
+    return f"{after / before - 1:+.1%}" if before > 0 and np.isfinite(after) else ""

@@ -1,0 +1,75 @@
+"""What a report has found. It is worked out once, and a template only lays it out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Findings:
+    """The results behind a report. One that does not apply is None.
+
+    Attributes
+    ----------
+    kind, title
+        Which template suits them, and what they are about.
+    answer, tone
+        Sentences, the headline first; and "good", "warning", "bad" or "plain".
+    figures
+        The few numbers that stand above the answer, by label.
+    warnings
+        What was warned of while measuring or reading.
+    runs, estimate, selection
+        The table, and the results of `estimate_wcet` and `select_events`.
+    coverage, slow, typical
+        For a simulated task: those of `coverage` and `find_slow_inputs`, and a typical profile.
+    profile
+        That of a kernel, or of a task's slowest run.
+    tests, replay
+        Those of `generate_tests` and `replay`.
+    before, after, changes
+        For a comparison: each version's findings, and a table of what changed.
+    absent
+        Why a result that might be expected is None, by its name.
+    origin
+        What is needed to repeat the work, by label.
+    """
+
+    kind: str
+    title: str
+    answer: tuple[str, ...]
+    tone: str = "plain"
+    figures: Mapping[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    runs: pd.DataFrame | None = None
+    estimate: Any = None
+    selection: Any = None
+    coverage: Any = None
+    slow: Any = None
+    typical: Any = None
+    profile: Any = None
+    tests: Any = None
+    replay: Any = None
+    before: "Findings | None" = None
+    after: "Findings | None" = None
+    changes: pd.DataFrame | None = None
+    absent: Mapping[str, str] = field(default_factory=dict)
+    origin: Mapping[str, str] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the answer and each result as plain values, ready for JSON."""
+        names = ("estimate", "selection", "coverage", "profile", "tests", "replay")
+        results = {name: getattr(self, name) for name in (*names, "before", "after")}
+        return {
+            "format": 1,
+            "kind": self.kind,
+            "title": self.title,
+            "answer": list(self.answer),
+            "warnings": list(self.warnings),
+            **{name: result.to_dict() for name, result in results.items() if result is not None},
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join(self.answer)
