@@ -30,7 +30,9 @@ def report(
     ] = None,
     template: Annotated[
         str | None,
-        Option(help="task, measurements, suite, kernel_profile, memtest, comparison, or a notebook."),
+        Option(
+            help="task, measurements, suite, kernel_profile, memtest, comparison, or a notebook."
+        ),
     ] = None,
     parameter: Annotated[
         list[str] | None, Option("--parameter", "-p", help="NAME=VALUE, for your own template.")

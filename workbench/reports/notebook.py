@@ -13,7 +13,6 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
-from nbclient.exceptions import DeadKernelError
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
 
@@ -63,9 +62,9 @@ def execute(
             raise WorkbenchError(
                 f"{template.name} failed in cell {error.exec_count}: {error.ename}: {error.evalue}"
             ) from None
-        except DeadKernelError:
+        except RuntimeError as error:  # The kernel did not start, or died.
             raise WorkbenchError(
-                f"Python died while it ran {template.name}. It may have run out of memory."
+                f"Python stopped while it ran {template.name} ({error}). Check the free memory."
             ) from None
     executed.metadata.papermill["input_path"] = template.name
     executed.metadata.pop("widgets", None)
@@ -121,7 +120,7 @@ class _Kernel:
         """Return a manager that starts this Python, which a `python3` kernelspec could shadow."""
         kernel = self
         command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        command += ["--log-level=ERROR", "--HistoryManager.hist_file=:memory:"]
+        command.append("--log-level=ERROR")
 
         class Specs(KernelSpecManager):
             def get_kernel_spec(self, kernel_name: str) -> KernelSpec:

@@ -21,21 +21,31 @@ ESTIMATE = (
 COLUMNS = ("time", "by")
 SELECTION = ("k", "events", "exclude")
 READING = ("separator", "decimal", "header", "missing", "unit", "encoding", "sheet", "core", "pool")
-_CAMPAIGN = ("runs", "k", "seed", "workers", *tasks.OPTIONS)
+_CAMPAIGN = ("runs", "k", "seed", "workers", "executor", *tasks.OPTIONS)
 
 _OPTIONS = {
     "task": (*_CAMPAIGN, "max_trials", *ESTIMATE, *COLUMNS),
     "measurements": (*READING, *ESTIMATE, *COLUMNS, *SELECTION),
     "suite": (*_CAMPAIGN, *READING, *ESTIMATE, *COLUMNS, *SELECTION),
-    "kernel_profile": (*kernels.OPTIONS, "seed", "log"),
-    "memtest": (*kernels.OPTIONS, "seed", "max_trials", "start"),
+    "kernel_profile": (*kernels.OPTIONS, "seed", "run", "log"),
+    "memtest": (*kernels.OPTIONS, "seed", "max_trials", "start", "valid"),
 }
 KINDS = (*_OPTIONS, "comparison")
+REPLAY = ("platform", "tolerance", "defines", "include_paths")
 EVERYWHERE = ("title", "quick")
-ALL_OPTIONS = tuple(dict.fromkeys([*EVERYWHERE, "compare", *sum(_OPTIONS.values(), ())]))
+ALL_OPTIONS = tuple(dict.fromkeys([*EVERYWHERE, "compare", *sum(_OPTIONS.values(), REPLAY)]))
 
 _COUNTS = {"runs": 1, "k": 1, "max_trials": 0, "seed": 0, "workers": 1, "block": 1}
-_PATHS = ("subject", "compare", "recorded", "log", "platform", "corunners", "include_paths")
+_PATHS = (
+    "subject",
+    "compare",
+    "recorded",
+    "log",
+    "start",
+    "platform",
+    "corunners",
+    "include_paths",
+)
 _PROGRAM_SUFFIXES = (".c", ".h", ".s", ".o", ".a", ".elf", ".toml")
 _ELF_MAGIC = b"\x7fELF"
 
@@ -112,7 +122,7 @@ def options_of(kind: str, subject: Any) -> tuple[str, ...]:
         return ("compare", *options_of(kind_of(subject), subject))
     if kind == "suite" and not is_program(subject):
         kind = "measurements"
-    names = ("platform",) if is_saved_tests(subject) else _OPTIONS[kind]
+    names = REPLAY if is_saved_tests(subject) else _OPTIONS[kind]
     unused = READING if kind == "suite" else ()
     if isinstance(subject, pd.DataFrame):
         unused = tuple(name for name in READING if name != "unit")

@@ -61,10 +61,7 @@ def checks(found: Findings) -> None:
     if len(estimate.parts) > 2:
         ordered = [check for check in ordered if check.passed is False]
         show.text(f"{len(ordered)} of {len(estimate.checks)} checks failed.")
-    rows = [
-        {"part": check.part} if estimate.parts else {}
-        for check in ordered
-    ]
+    rows = [{"part": check.part} if estimate.parts else {} for check in ordered]
     for row, check in zip(rows, ordered, strict=True):
         advice = f" {check.advice}" * (check.passed is False)
         row |= {"check": check.name, "outcome": check.outcome, "finding": check.meaning + advice}
@@ -176,7 +173,9 @@ def changes(found: Findings) -> None:
         return
     if found.changes is not None:
         for key, times in list(paired_times(before, after).items())[:_MOST_PLOTS]:
-            caption = f"The share of runs{f' of {key}' * bool(key)} that took longer than each time."
+            caption = (
+                f"The share of runs{f' of {key}' * bool(key)} that took longer than each time."
+            )
             show.figure(plots.plot_versions, *times, after.estimate, caption=caption)
         show.table(found.changes)
     if before.profile is not None and after.profile is not None:

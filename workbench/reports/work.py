@@ -11,7 +11,7 @@ from workbench.errors import WorkbenchError, WorkbenchWarning
 from workbench.reports import kernels, timing
 from workbench.reports.comparison import compared
 from workbench.reports.findings import Findings
-from workbench.reports.options import checked, is_saved_tests, kind_of, options_of
+from workbench.reports.options import REPLAY, checked, is_saved_tests, kind_of, options_of
 from workbench.reports.origin import describe_origin
 
 _WORKERS: dict[str, Callable[..., Findings]] = {
@@ -49,13 +49,13 @@ def _compare(subject: Any, options: Mapping[str, Any], progress: bool) -> Findin
     if is_saved_tests(subject):
         if isinstance(second, Mapping):
             raise WorkbenchError("Saved tests are compared with a changed kernel. Give its file.")
-        return kernels.of_replay(
-            wb.replay(subject, source=second, **timing.pick(shared, ["platform"]))
-        )
+        return kernels.of_replay(wb.replay(subject, source=second, **timing.pick(shared, REPLAY)))
     changed = dict(second) if isinstance(second, Mapping) else {"subject": second}
     other = changed.pop("subject", subject)
     kind, other_kind = kind_of(subject), kind_of(other)
-    changed = checked(other_kind, other, timing.pick(shared, options_of(other_kind, other)) | changed)
+    changed = checked(
+        other_kind, other, timing.pick(shared, options_of(other_kind, other)) | changed
+    )
     return compared(
         _find_one(kind, subject, shared, progress), _find_one(other_kind, other, changed, progress)
     )
