@@ -6,6 +6,7 @@ import pandas as pd
 
 from workbench import markup
 from workbench.plots import reports as plots
+from workbench.plots.canvas import plain
 from workbench.plots.profile_html import heat_map
 from workbench.reports import show
 from workbench.reports.comparison import paired_times
@@ -13,6 +14,20 @@ from workbench.reports.findings import Findings
 from workbench.wcet.wording import chance
 
 _MOST_PLOTS = 6
+_MOST_CHECKS = 200
+_COUNTS_BY_LINE = 4
+_DIAGNOSTICS = {
+    "histogram": "How the times are spread.",
+    "sequence": "The runs in order. A drift or a step here undermines any bound.",
+    "convergence": "The figures from ever more of the runs. They should settle.",
+}
+_COUNT_NAMES = {
+    "memory_cycles": "waiting for memory",
+    "INST_RETIRED": "instructions",
+    "BR_MIS_PRED": "branch misses",
+    "L1D_CACHE_REFILL": "L1D misses",
+    "L2D_CACHE_REFILL": "L2 misses",
+}
 _PROFILE_TABLES = {
     "loops": "Loops",
     "functions": "Functions",
@@ -35,7 +50,8 @@ def bound(found: Findings) -> None:
     figures["probability"] = figures["probability"].map(chance)
     show.table(_with_units(figures.rename(columns={"probability": "chance a run"}), estimate))
     if estimate.parts and found.kind != "suite":
-        show.table(_with_units(estimate.parts_frame(), estimate))
+        table = estimate.parts_frame().rename(columns={"part": "set of runs"})
+        show.table(_with_units(table, estimate))
     show.text(estimate.describe()[-1])
 
 
@@ -57,33 +73,58 @@ def checks(found: Findings) -> None:
     if (estimate := found.estimate) is None:
         show.text("There is no bound to check.")
         return
-    ordered = sorted(estimate.checks, key=lambda check: check.passed is not False)
-    if len(estimate.parts) > 2:
-        ordered = [check for check in ordered if check.passed is False]
-        show.text(f"{len(ordered)} of {len(estimate.checks)} checks failed.")
-    rows = [{"part": check.part} if estimate.parts else {} for check in ordered]
-    for row, check in zip(rows, ordered, strict=True):
-        advice = f" {check.advice}" * (check.passed is False)
-        row |= {"check": check.name, "outcome": check.outcome, "finding": check.meaning + advice}
-    if rows:
-        show.table(pd.DataFrame(rows))
+    alike: dict[tuple[str, ...], list[Any]] = {}
+    for check in sorted(estimate.checks, key=lambda check: check.passed is not False):
+        # Parts that pass a check share a row, and each failure has its own.
+        apart = check.part * (check.passed is False)
+        alike.setdefault((check.name, check.outcome, apart), []).append(check)
+    rows = [(*key[:2], _finding(same, len(estimate.parts))) for key, same in alike.items()]
+    show.table(pd.DataFrame(rows, columns=["check", "outcome", "finding"]))
+    statistics = estimate.checks_frame().drop(columns=["meaning", "advice"]).head(_MOST_CHECKS)
+    table = markup.table(statistics.rename(columns=str.capitalize))
+    show.html(f"<details><summary>The statistics of the checks</summary>{table}</details>")
+
+
+def _finding(same: list[Any], parts: int) -> str:
+    first = same[0]
+    meaning = f"{first.meaning} {first.advice}" if first.passed is False else first.meaning
+    if not first.part or (len(same) == parts and len({check.meaning for check in same}) == 1):
+        return str(meaning)
+    count = "all" if len(same) == parts else f"{len(same)} of the"
+    among = f"So in {count} {parts} sets of runs. " * (len(same) > 1)
+    return f"{among}In '{first.part}': {meaning}"
 
 
 def distribution(found: Findings) -> None:
-    """The runs in order and as a histogram, and whether more of them would move the bound."""
+    """The runs as a histogram and in order, and whether more of them would move the bound."""
     if (estimate := found.estimate) is None:
         return
-    if found.kind == "task" and estimate.parts:
-        # The slow input's runs often set the bound, but the campaign's are the ones to inspect.
-        name, estimate = next(iter(estimate.parts.items()))
-        show.text(f"These plots are of the campaign alone ({name}), without the slow input.")
-    captions = {
-        "histogram": "How the times are spread.",
-        "sequence": "The runs in order. A drift or a step here undermines any bound.",
-        "convergence": "The figures from ever more of the runs. They should settle.",
-    }
-    for kind, caption in captions.items():
-        show.figure(estimate.plot, kind, caption=caption)
+    each = estimate.parts or {"": estimate}
+    decisive = max(each, key=lambda key: each[key].bound())
+    # A task's slow input often sets the bound, but its campaign is what there is to inspect.
+    main = next(iter(each)) if found.kind == "task" else decisive
+    drawn = [(main, kind) for kind in _DIAGNOSTICS] + [(decisive, "sequence")]
+    for key, kind in dict.fromkeys(drawn):
+        show.figure(_diagnostic, each[key], kind, key, caption=_DIAGNOSTICS[kind])
+
+
+def _diagnostic(estimate: Any, kind: str, part: str) -> Any:
+    """Draw a plot without its usual title, where one part's bound could pass for the answer."""
+    ax = estimate.plot(kind)
+    title = f"The runs of '{part}'" if part else "The runs"
+    ax.set_title(plain(title) + " (simulated)" * estimate.simulated, loc="left", fontsize="medium")
+    return ax
+
+
+def coverage(found: Findings) -> None:
+    """The code that the campaign never ran, and whether a later scenario ran it."""
+    show.result(found, "coverage")
+    if found.coverage is not None and found.coverage.unreached != found.estimate.unreached:
+        left = ", ".join(found.estimate.unreached)
+        show.text(
+            "That is the campaign by itself. The bound also rests on further scenarios, which ran",
+            f"some of this code, but not {left}." if left else "all of this code.",
+        )
 
 
 def events(found: Findings) -> None:
@@ -114,7 +155,9 @@ def slow_run(found: Findings) -> None:
         table = table.sort_values("difference", ascending=False)
         show.table(table[["line", "source", *names, "difference"]].rename(columns=names))
     show.heading("The slowest run, line by line", 3)
-    show.html(heat_map(found.profile.lines))
+    _heat_map(found.profile)
+    if len(functions := found.profile.functions) > 1:
+        show.table(_narrowed(functions))
 
 
 def search(found: Findings) -> None:
@@ -126,7 +169,7 @@ def search(found: Findings) -> None:
 
 def profile(found: Findings) -> None:
     """A kernel's heat map, its hottest lines, and its tables."""
-    show.html(heat_map(found.profile.lines))
+    _heat_map(found.profile)
     show.figure(found.profile.plot, caption="The lines that take the most cycles.")
     for name, title in _PROFILE_TABLES.items():
         if len(table := getattr(found.profile, name)):
@@ -194,7 +237,21 @@ def versions(found: Findings) -> None:
             show.figure(side.estimate.plot, caption=f"The bound {label.lower()} the change.")
 
 
+def _heat_map(profile: Any) -> None:
+    show.html(heat_map(_narrowed(profile.lines)))
+
+
+def _narrowed(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep, after the cycles, as many of the counts as fit across a page."""
+    names = list(table.columns)
+    lead = names[: names.index("cycles") + 1]
+    counts = [name for name in names[len(lead) :] if name != "compute_cycles" and table[name].any()]
+    kept = table[lead + counts[:_COUNTS_BY_LINE]]
+    return kept.rename(columns=lambda name: _COUNT_NAMES.get(name, name.replace("_", " ")))
+
+
 def _with_units(table: pd.DataFrame, estimate: Any) -> pd.DataFrame:
     unit = f" ({estimate.unit})" * bool(estimate.unit)
     names = {"maximum": "slowest run", "tail": "tail", "bound": "bound"}
+    table = table.drop(columns="simulated", errors="ignore")
     return table.rename(columns={column: name + unit for column, name in names.items()})

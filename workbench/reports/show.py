@@ -110,7 +110,7 @@ def _setup(runs: pd.DataFrame) -> str:
     names = [name for name in (*tables.IDENTITY[1:], "clock_hz", "governor") if name in runs]
     values = {name: runs[name].dropna().unique() for name in names}
     return "\n".join(
-        f"{name}: {', '.join(map(markup.number, seen[:8]))}{', ...' * (len(seen) > 8)}"
+        f"{name}: {'; '.join(map(markup.number, seen[:8]))}{'; ...' * (len(seen) > 8)}"
         for name, seen in values.items()
         if len(seen)
     )

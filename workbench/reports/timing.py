@@ -126,10 +126,12 @@ def _bounded(
     headline, *details, _ = estimate.describe()
     events = selection.headline if selection is not None and selection.events else ""
     missed = estimate.deadline is not None and not estimate.check_deadline().met
+    deadline = [sentence for sentence in details if sentence.startswith("The deadline")]
+    sentences = dict.fromkeys([headline, *deadline, remark, *details, events])
     return Findings(
         kind=kind,
         title="",
-        answer=tuple(filter(None, (headline, *details, remark, events))),
+        answer=tuple(filter(None, sentences)),
         tone="bad" if missed else _TONES[estimate.verdict],
         figures=_key_figures(estimate),
         runs=runs,
