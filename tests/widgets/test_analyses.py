@@ -20,7 +20,7 @@ def test_events_follow_the_controls_and_the_code_gives_the_same(runs, rerun):
     assert widget.result.events == ("misses",)
     widget.controls["exclude"].value = ("misses",)
     assert widget.result.events == ("branches",)
-    widget.controls["registers"].value = None
+    widget.controls["registers"].value = "auto"
     widget.controls["include"].value = ("stores",)
     widget.controls["method"].value = "forward"
     assert (set(widget.result.events), widget.result.method) == ({"branches", "stores"}, "forward")

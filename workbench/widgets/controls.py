@@ -8,6 +8,8 @@ import traitlets
 
 from workbench.errors import WorkbenchError, suggest
 
+AUTO = "auto"
+"""The step of a slider that leaves the choice to the library."""
 _WIDTH = "200px"
 _FILL = {"width": "auto"}
 
@@ -90,14 +92,13 @@ def refill(control: widgets.Dropdown, options: Mapping[str, Any] | Sequence[Any]
     control.index = 0
 
 
-def steps(options: Mapping[str, Any], value: Any) -> widgets.SelectionSlider:
-    """Return a slider over labelled values. One that is not among them joins the end."""
+def steps(options: Mapping[str, Any] | Sequence[Any], value: Any) -> widgets.SelectionSlider:
+    """Return a slider over values, at `value`, which joins the end if it is not among them."""
     pairs = _pairs(options)
-    if value not in options.values():
+    if value not in (item for _, item in pairs):
         pairs.append((str(value), value))
-    index = [item for _, item in pairs].index(value)
     return widgets.SelectionSlider(
-        options=pairs, index=index, continuous_update=False, layout=_FILL
+        options=pairs, value=value, continuous_update=False, layout=_FILL
     )
 
 

@@ -17,7 +17,7 @@ from workbench.widgets.calls import (
     take,
     unless,
 )
-from workbench.widgets.controls import Field, Picker
+from workbench.widgets.controls import AUTO, Field, Picker
 from workbench.widgets.panel import Panel
 
 _METHODS = {
@@ -39,7 +39,7 @@ class EventsPanel(Panel):
         sets = rows.parts(runs, rows.unlike_columns(table, options))
         events = [name for name in tables.numeric_columns(table) if name not in tables.TIMES]
         k = whole_number("k", take(options, "k", _USUAL_K))
-        registers = {str(n): n for n in range(1, _MOST_EVENTS + 1)} | {"as run": None}
+        registers = [*range(1, _MOST_EVENTS + 1), AUTO]
         self._options = options
         super().__init__(
             {
@@ -47,7 +47,7 @@ class EventsPanel(Panel):
                 "time": rows.time_field(table, options),
                 "k": Field("Most events (k)", controls.slider(k, 1, _MOST_EVENTS)),
                 "registers": Field(
-                    "Registers", controls.steps(registers, take(options, "registers"))
+                    "Registers", controls.steps(registers, take(options, "registers", AUTO))
                 ),
                 "method": Field(
                     "Method", controls.menu(_METHODS, take(options, "method")), "150px"
@@ -69,8 +69,8 @@ class EventsPanel(Panel):
         self._compute("selection", self._call)
 
     def _call(self) -> Expression:
-        settings: dict[str, Any] = {name: self._value(name) for name in ("k", "time", "registers")}
-        settings["method"] = unless(self._value("method"), "auto")
+        settings: dict[str, Any] = {name: self._value(name) for name in ("k", "time")}
+        settings |= {name: unless(self._value(name), AUTO) for name in ("registers", "method")}
         settings |= {name: list(self._value(name)) or None for name in ("include", "exclude")}
         return call("select_events", self.controls["part"].value, **settings, **self._options)
 

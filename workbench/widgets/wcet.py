@@ -24,7 +24,7 @@ from workbench.widgets.calls import (
     take,
     unless,
 )
-from workbench.widgets.controls import Field
+from workbench.widgets.controls import AUTO, Field
 from workbench.widgets.panel import Panel
 
 _PLOTS = {
@@ -37,10 +37,8 @@ _PLOTS = {
     "Convergence": "convergence",
     "All methods": "methods",
 }
-_THRESHOLDS = {"auto": None} | {
-    f"{share}%": f"{share}%" for share in (50, 75, 90, 95, 98, 99, 99.5, 99.9, 99.99)
-}
-_BLOCKS = {"auto": None} | {str(size): size for size in (5, 10, 20, 50, 100, 200, 500, 1000)}
+_THRESHOLDS = (AUTO, "50%", "75%", "90%", "95%", "98%", "99%", "99.5%", "99.9%", "99.99%")
+_BLOCKS = (AUTO, 5, 10, 20, 50, 100, 200, 500, 1000)
 _USUAL_MARGIN = "20%"
 
 
@@ -114,8 +112,10 @@ class WcetPanel(EstimatePanel):
             options,
             time=rows.time_field(table, options),
             method=Field("Method", controls.menu(titles, method), "250px"),
-            threshold=Field("Threshold (percentile)", controls.steps(_THRESHOLDS, threshold)),
-            block=Field("Runs in a block", controls.steps(_BLOCKS, block)),
+            threshold=Field(
+                "Threshold (percentile)", controls.steps(_THRESHOLDS, threshold or AUTO)
+            ),
+            block=Field("Runs in a block", controls.steps(_BLOCKS, block or AUTO)),
             runs=Field("Runs of each set" if self._unlike else "Runs", used),
             margin=Field("Margin", margin, "90px"),
         )
@@ -127,9 +127,9 @@ class WcetPanel(EstimatePanel):
         runs = self._subject
         if count < self._most_runs:
             runs = rows.first(runs, count, self._unlike)
-        names = ("time", "probability", "threshold", "block", "deadline")
         settings: dict[str, Any] = {"method": unless(method, DEFAULT)}
-        settings |= {name: self._value(name) for name in names}
+        settings |= {name: unless(self._value(name), AUTO) for name in ("threshold", "block")}
+        settings |= {name: self._value(name) for name in ("time", "probability", "deadline")}
         settings["margin"] = unless(self._value("margin"), _USUAL_MARGIN)
         return call("estimate_wcet", runs, **settings, **self._options)
 
