@@ -36,6 +36,7 @@ SINGLE_RUNS = (
 )
 
 _FORMULA = r"'*[=+\-@#\t\r]"
+_TIMED = re.compile(r"[ _(\[/][mnu\xb5\u03bc]?s(ec)?[)\]]?$", re.I)
 _BRACKETS = re.compile(r"\s*[(\[].*")
 _FEWEST_FOR_A_CLOCK = 10
 
@@ -102,7 +103,10 @@ def _as_read(table: pd.DataFrame, time: str) -> str:
     for spelt in (str(time).lower(), f"{stem}_seconds"):
         if time not in table.columns and spelt in spellings:
             return spellings[spelt]
-    return time
+    # With no other duration in the table, a name with a unit of time can only mean this one.
+    durations = [name for name in spellings if name.endswith("seconds")]
+    renamed = time == "duration_time" or (durations == ["seconds"] and _TIMED.search(str(time)))
+    return "seconds" if renamed and time not in table.columns and "seconds" in durations else time
 
 
 def is_clock(column: pd.Series) -> bool:

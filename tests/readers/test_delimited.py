@@ -106,6 +106,14 @@ def test_the_time_can_be_named_as_the_file_spells_it():
     table = read("CYCLES,wait (ms),work (ms)\n5,1,2\n")
     assert time_column(table, "CYCLES") == "cycles"
     assert table[time_column(table, "work (ms)")].tolist() == [0.002]
+    assert time_column(read("n,time (us)\n5,1\n"), "time (us)") == "seconds"
+    with pytest.raises(wb.WorkbenchError, match="work_seconds"):
+        time_column(read("time (ms),work (ms)\n1,2\n"), "wrok (ms)")
+
+
+def test_a_column_that_is_mostly_words_is_not_made_text_in_silence():
+    with pytest.warns(wb.WorkbenchWarning, match="'n' was read as text"):
+        assert values("cycles,n\n5,ERR\n6,ERR\n7,3\n")["n"] == ["ERR", "ERR", "3"]
 
 
 @pytest.mark.parametrize(
@@ -223,8 +231,8 @@ def test_a_histogram_is_expanded_and_marked():
 
 
 def test_recorded_inputs_keep_their_names():
-    Path("f").write_text("in.gyro;samples[0];Time (ms);CYCLES\n1,5;2;3;4\n")
-    expected = {"in.gyro": [1.5], "samples[0]": [2], "Time (ms)": [3], "CYCLES": [4]}
+    Path("f").write_text("in.gyro;config;samples[0];Time (ms);CYCLES\n1,5;7;2;3;4\n")
+    expected = {"in.gyro": [1.5], "config": [7], "samples[0]": [2], "Time (ms)": [3], "CYCLES": [4]}
     assert read_plain("f").to_dict("list") == expected
 
 

@@ -17,30 +17,38 @@ from workbench.readers.spelling import is_number, proven_marks
 from workbench.readers.units import split_unit
 from workbench.tables import IDENTITY, undo_defuse
 
-_TEXT_COLUMNS = (*IDENTITY, "file", "governor")
+_LABELS = (*IDENTITY, "file", "governor")
 
 
 def read_delimited(
-    data: bytes, hints: Hints, notes: Notes, *, usual_decimal: str | None = None
+    data: bytes,
+    hints: Hints,
+    notes: Notes,
+    *,
+    usual_decimal: str | None = None,
+    labels: tuple[str, ...] = _LABELS,
 ) -> pd.DataFrame:
-    """Return the table in a text. A unit found in a column's cells moves to its name."""
+    """Return the table in a text. A unit found in a column's cells moves to its name.
+
+    The columns in `labels` stay text, so that a program named 007 keeps its name.
+    """
     layout = find_layout(data, hints)
     names = _distinct(layout.names or [""] * layout.width, notes)
-    whole = {place for place in layout.digits if names[place].lower() not in _TEXT_COLUMNS}
+    whole = {place for place in layout.digits if names[place].lower() not in labels}
     rows = Rows(data, layout, frozenset(() if hints.missing else whole))
     columns = rows.columns(notes)
     _note_numbers_above(layout, notes)
     marks = {
         mark
         for name, column in zip(names, columns, strict=True)
-        if name.lower() not in _TEXT_COLUMNS and column.type == pa.string()
+        if name.lower() not in labels and column.type == pa.string()
         if characters(column) & set(b".,")
         for mark in proven_marks(sample(column))
     }
     elsewhere = marks.pop() if len(marks) == 1 else usual_decimal
     table = {}
     for place, (name, column) in enumerate(zip(names, columns, strict=True)):
-        if name.lower() in _TEXT_COLUMNS or column.type != pa.string():
+        if name.lower() in labels or column.type != pa.string():
             table[name] = to_series(column)
             continue
         if column.null_count == len(column) and not (layout.names and layout.names[place]):
@@ -54,6 +62,11 @@ def read_delimited(
             raise WorkbenchError(
                 f"'{bad.cell:.60}' (line {line:,}, column '{name}') {bad.problem}"
             ) from None
+        if values.dtype.kind == "O" and (numbers := [*filter(is_number, sample(column))]):
+            notes.append(
+                f"Column '{name}' was read as text, though it has numbers such as {numbers[0]}. "
+                "If its words stand for no value, name them with missing= (--missing)."
+            )
         table[f"{split_unit(name)[0] or 'time'} ({unit})" if unit else name] = values
     return undo_defuse(pd.DataFrame(table, copy=False))
 

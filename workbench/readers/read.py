@@ -130,7 +130,7 @@ def _explained(
 def _read_plain(label: str, data: bytes, hints: Hints, notes: Notes) -> pd.DataFrame:
     table = read_binary(data, hints, notes)
     if table is None:
-        table = read_delimited(as_text(data, hints.encoding), hints, notes)
+        table = read_delimited(as_text(data, hints.encoding), hints, notes, labels=())
     return _require_rows(table)
 
 
