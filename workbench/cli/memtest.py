@@ -34,9 +34,11 @@ def memtest(
 
     A replay exits 1 if an input has become slower, gives other outputs, or goes wrong.
     """
+    from workbench.catalog.kernels import is_kernel
+
     options.pop("workers", None)  # each trial builds on the last
     place = Path(target)
-    replaying = place.suffix == ".json" or (place / "suite.json").is_file()
+    replaying = place.suffix == ".json" or (place.is_dir() and not is_kernel(target))
     if replaying or source is not None:
         _refuse("making a suite", output=output, start=start, max_trials=max_trials)
         options |= {} if tolerance is None else {"tolerance": tolerance}

@@ -31,7 +31,6 @@ REQUEST = np.dtype(
     ]
 )
 """One line's share of a warp's request. `sectors` is a mask."""
-_WRITER = np.dtype([("sectors", "i8"), ("operation", "i8"), ("warp", "i8")])
 _OPENER = np.dtype([("warp", "i8"), ("address", "i8")])
 
 
@@ -76,7 +75,7 @@ def make_hierarchy(platform: GpuPlatform, rows: int, seed: int) -> Hierarchy:
         np.zeros((cores, platform.core.outstanding_misses), np.int64),
         l2,
         np.zeros((len(l2.slots), sectors), np.int64),
-        np.zeros(len(l2.slots), _WRITER),
+        np.zeros(len(l2.slots), REQUEST),
         dram,
         np.zeros(len(dram.banks), _OPENER),
         make_history(cores, lines, sectors, platform.l1.size_bytes // line_bytes),
@@ -157,7 +156,7 @@ def _explain(history: History, state: Record, tally: Tally, request: Record, mis
         count(tally, request.operation, GpuEvent.L1_THRASH_MISSES, _bit_count(crowded | again))
         notes, kept = tally.notes[request.operation], tally.evictions[request.operation]
         rival = history.lines[request.core, request.line]
-        note_clash(kept, notes.evictions, request.warp, request.line * state.line_bytes, rival)
+        note_clash(kept, notes.evictions, request, request.line * state.line_bytes, rival)
         notes.evictions += 1
         notes.crowded_evictions += crowded != 0
     return crowded | again
@@ -206,7 +205,7 @@ def _from_l2(
         writer = memory.writers[slot]
         writer.sectors |= sectors
         writer.operation = request.operation
-        writer.warp = request.warp
+        writer.core, writer.warp = request.core, request.warp
     return done + state.l2_cycles
 
 
@@ -230,7 +229,7 @@ def _to_dram(
         count(tally, cause.operation, GpuEvent.DRAM_ROW_CONFLICTS, 1)
         if own:
             kept = tally.row_conflicts[cause.operation]
-            note_clash(kept, notes.own_row_conflicts, cause.warp, address, opener)
+            note_clash(kept, notes.own_row_conflicts, cause, address, opener)
             notes.own_row_conflicts += 1
     opener.warp = cause.warp
     opener.address = address

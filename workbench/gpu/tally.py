@@ -8,7 +8,7 @@ from workbench.catalog.gpu_spec import GpuEvent
 from workbench.gpu.lanes import Cost
 from workbench.jit import Record, inner_inline
 
-CLASHES_KEPT = 32
+CLASHES_KEPT = 256
 _NOTES = np.dtype(
     [
         (name, "i8")
@@ -26,7 +26,9 @@ _NOTES = np.dtype(
         )
     ]
 )
-_CLASH = np.dtype([(name, "i8") for name in ("warp", "address", "rival_warp", "rival_address")])
+_CLASH = np.dtype(
+    [(name, "i8") for name in ("core", "warp", "address", "rival_warp", "rival_address")]
+)
 
 
 class Tally(NamedTuple):
@@ -70,9 +72,10 @@ def note_request(notes: Record, step: int, cost: Cost) -> None:
 
 
 @inner_inline
-def note_clash(kept: np.ndarray, number: int, warp: int, address: int, rival: Record) -> None:
+def note_clash(kept: np.ndarray, number: int, cause: Record, address: int, rival: Record) -> None:
     clash = kept[number % CLASHES_KEPT]
-    clash.warp = warp
+    clash.core = cause.core
+    clash.warp = cause.warp
     clash.address = address
     clash.rival_warp = rival.warp
     clash.rival_address = rival.address

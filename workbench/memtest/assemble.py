@@ -92,12 +92,12 @@ def access_table(accesses: Sequence[Access], any_trial: Trial | None) -> pd.Data
     for access in accesses:
         item, verdict, reason = access.item, access.verdict, access.reason
         if verdict == UNDECIDED and any_trial:
-            shown = symptom(next(iter(access.proofs)), *any_trial.counts, (access.number,))
+            shown = symptom(access.lane_kind, *any_trial.counts, (access.number,))
             verdict = POOR if shown.guilty else FINE
             reason = (
                 "no input reaches it"
                 if shown.cost is None
-                else (f"{_SAME}: {shown.cost:.3g} {KINDS[next(iter(access.proofs))].unit}")
+                else (f"{_SAME}: {shown.cost:.3g} {KINDS[access.lane_kind].unit}")
             )
         guards = ", ".join(f"line {guard.line}" for guard in access.guards)
         names = (item.op.name.lower(), access.buffer, item.space.name.lower())

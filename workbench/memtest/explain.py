@@ -7,32 +7,44 @@ from workbench.gpu.device import Device, Run
 from workbench.gpu.tally import CLASHES_KEPT
 from workbench.kernel.ir import Op
 from workbench.memtest.flow import buffers_of
-from workbench.memtest.kinds import BANK_CONFLICT, THRASHING, UNCOALESCED, clash_pattern
+from workbench.memtest.kinds import LANE_KINDS, THRASHING, UNCOALESCED, clash_pattern
 from workbench.memtest.static import Access
 
 _STRUCT_BYTES = 64
+_CLASHES_SHOWN = 32  # of the set or the bank that has most
 
 
 def explain(device: Device, run: Run, access: Access, kind: str) -> tuple[pd.DataFrame, str]:
     """Return the evidence and the remedy for an access that shows a kind of fault."""
+    return (_of_lanes if kind in LANE_KINDS else _of_clashes)(device, run, access, kind)
+
+
+def _of_lanes(device: Device, run: Run, access: Access, kind: str) -> tuple[pd.DataFrame, str]:
     unit_bytes, places = clash_pattern(kind, device.platform)
     notes = run.timing.tally.notes[access.number]
-    if kind in (UNCOALESCED, BANK_CONFLICT):
-        warp, lanes, addresses = run.lanes_of(int(notes["worst_step"]))
-        table = pd.DataFrame({"warp": warp, "lane": lanes} | _named(device, run, access, addresses))
-        units = table["address"] // unit_bytes
-        if kind == UNCOALESCED:
-            table = table.assign(sector=units)
-            return table, _for_sectors(table, access)
-        table = table.assign(bank=units % places)
-        by_bank = units.groupby(table["bank"])
-        turns = by_bank.rank("first" if access.item.op == Op.ATOMIC else "dense")
-        table["turn"] = turns.astype(int) - 1
-        return table, _for_banks(device, table, access)
+    warp, lanes, addresses = run.lanes_of(int(notes["worst_step"]))
+    table = pd.DataFrame({"warp": warp, "lane": lanes} | _named(device, run, access, addresses))
+    units = table["address"] // unit_bytes
+    if kind == UNCOALESCED:
+        used_bytes = table["address"].groupby(units).transform("nunique") * access.item.access_bytes
+        table = table.assign(sector=units, share_used=(used_bytes / unit_bytes).clip(upper=1))
+        return table, _for_sectors(table, access)
+    table = table.assign(bank=units % places)
+    by_bank = units.groupby(table["bank"])
+    turns = by_bank.rank("first" if access.item.op == Op.ATOMIC else "dense")
+    table["turn"] = turns.astype(int) - 1
+    return table, _for_banks(device, table, access)
+
+
+def _of_clashes(device: Device, run: Run, access: Access, kind: str) -> tuple[pd.DataFrame, str]:
+    unit_bytes, places = clash_pattern(kind, device.platform)
     tally, thrashing = run.timing.tally, kind == THRASHING
+    notes = tally.notes[access.number]
     kept = (tally.evictions if thrashing else tally.row_conflicts)[access.number]
     count = int(notes["evictions" if thrashing else "own_row_conflicts"])
     clashes = kept[np.arange(max(0, count - CLASHES_KEPT), count) % CLASHES_KEPT]
+    arenas = clashes["address"] // unit_bytes % places + places * clashes["core"] * thrashing
+    clashes = clashes[arenas == np.bincount(arenas).argmax()][-_CLASHES_SHOWN:]
     table = pd.DataFrame(
         {"warp": clashes["warp"]} | _named(device, run, access, clashes["address"])
     )

@@ -1,5 +1,6 @@
 """`wb.replay`: runs a suite's inputs again, on the same kernel or a changed one."""
 
+import os
 import re
 import tempfile
 from collections.abc import Mapping
@@ -59,7 +60,7 @@ def replay(
     >>> bool(mended["speedup"][0] > 1), bool(mended["outputs_equal"][0])
     (True, True)
     """
-    if not isinstance(suite, Suite | str | Path):
+    if not isinstance(suite, Suite | str | os.PathLike):
         raise WorkbenchError(f"replay() takes a suite or its folder, not {suite!r:.60}.")
     if not isinstance(tolerance, Real) or not 0 <= float(tolerance) < 1:
         raise WorkbenchError(
@@ -67,6 +68,12 @@ def replay(
         )
     suite = suite if isinstance(suite, Suite) else load_suite(suite)
     subject = suite.subject
+    stored = (suite.typical or suite.bugs[0]).inputs
+    for name in stored.keys() & options.get("inputs", {}):
+        raise WorkbenchError(
+            f"The suite holds '{name}', and a replay uses what it holds. inputs= is only for "
+            "parameters that the kernel has gained."
+        )
     with tempfile.TemporaryDirectory() as folder:
         if source is None:
             source = Path(folder) / "stored.cl"
@@ -130,7 +137,7 @@ class _Runner:
 def _compare(
     before: Mapping[str, np.ndarray], after: Mapping[str, np.ndarray], inputs: Mapping[str, Any]
 ) -> tuple[bool, str]:
-    """Say whether the outputs are equal, allowing floats the rounding of a changed order of sums."""
+    """Say whether the outputs are equal, allowing floats the rounding of another order of sums."""
     rounded = []
     for name, old in before.items():
         new = after.get(name)

@@ -9,7 +9,7 @@ from workbench.gpu.device import Device
 from workbench.gpu.lanes import Coalescer, Cost, count_passes, count_sectors, make_coalescer
 from workbench.kernel.ir import Instruction, Location, Op, Space
 from workbench.memtest.flow import Flow, buffers_of
-from workbench.memtest.kinds import BANK_CONFLICT, ROW_CONFLICT, THRASHING, UNCOALESCED
+from workbench.memtest.kinds import BANK_CONFLICT, KINDS, ROW_CONFLICT, THRASHING, UNCOALESCED
 from workbench.memtest.shapes import Shape, Shapes
 
 FINE, POOR, DEPENDENT, UNDECIDED = "fine", "poor", "dependent", "the same for all inputs"
@@ -29,6 +29,14 @@ class Access:
     scattered_by: tuple[str, ...]  # the input buffers that can give each lane its own address
     guards: tuple[Location, ...]
     proofs: Mapping[str, str | None]  # for each kind that it could have, why it cannot
+
+    @property
+    def lane_kind(self) -> str:
+        return _lane_kind(self.item)
+
+
+def _lane_kind(item: Instruction) -> str:
+    return BANK_CONFLICT if item.space == Space.LOCAL else UNCOALESCED
 
 
 def classify(
@@ -52,15 +60,9 @@ def classify(
             verdict = DEPENDENT
             reason = reason and f"{reason}, when it is reached"
         reason = reason or (f"its lanes follow {', '.join(names)}" if names else "")
-        lane_kind = BANK_CONFLICT if item.space == Space.LOCAL else UNCOALESCED
-        proofs = {lane_kind: reason if verdict == FINE else None}
+        proofs = {_lane_kind(item): reason if verdict == FINE else None}
         if item.space != Space.LOCAL:
-            if item.op == Op.LOAD:
-                proofs[THRASHING] = "all that the kernel loads fits in L1" if all_fit else None
-            small = (
-                size_bytes <= platform.dram.row_bytes * platform.dram.banks * platform.dram.channels
-            )
-            proofs[ROW_CONFLICT] = "the buffer has at most one row in a bank" if small else None
+            proofs |= _by_size(device, item, size_bytes, all_fit)
         ends = (kernel.blocks[guard].instructions[-1] for guard in flow.guards[item.block])
         guards = tuple(dict.fromkeys(kernel.instructions[end].location for end in ends))
         buffer = " or ".join(kernel.buffers[buffer].name for buffer in buffers)
@@ -69,6 +71,17 @@ def classify(
         facts = (verdict, reason, names, scattered, guards, proofs)
         accesses.append(Access(number, item, buffer, *facts))
     return accesses
+
+
+def _by_size(
+    device: Device, item: Instruction, size_bytes: int, all_fit: bool
+) -> dict[str, str | None]:
+    """Return what sizes alone prove of the cache and of DRAM. Only loads fill L1."""
+    dram = device.platform.dram
+    small = size_bytes <= dram.row_bytes * dram.banks * dram.channels
+    cache = {THRASHING: "all that the kernel loads fits in L1" if all_fit else None}
+    rows = {ROW_CONFLICT: "the buffer has at most one row in a bank" if small else None}
+    return cache | rows if item.op == Op.LOAD else rows
 
 
 def _judge(
@@ -89,11 +102,11 @@ def _judge(
         return UNDECIDED, ""
     costs = list(_costs(device, coalescer, item, shape))
     whole_warps = not shape.loose and not any(map(shapes.diverges, flow.guards[item.block]))
-    unit = "pass(es)" if local else "sector(s)"
+    unit = KINDS[_lane_kind(item)].unit
     if all(cost.safe or (whole_warps and not cost.poor) for cost in costs):
-        return FINE, f"at most {max(cost.actual for cost in costs)} {unit} a request"
+        return FINE, f"{unit}: at most {max(cost.actual for cost in costs)}"
     if whole_warps and all(cost.poor for cost in costs):
-        return POOR, f"at least {min(cost.actual for cost in costs)} {unit} a request"
+        return POOR, f"{unit}: at least {min(cost.actual for cost in costs)}"
     return UNDECIDED, ""
 
 

@@ -44,6 +44,7 @@ class Trial:
     cycles: int
     instructions: int
     counts: tuple[np.ndarray, np.ndarray]  # the events and the notes of its tally
+    memory_cycles: np.ndarray  # spent waiting for each access
     symptoms: dict[Target, Symptom]
     lanes: np.ndarray  # that ran each block, all told
     fullest_group: np.ndarray  # for each block, the first group with the most lanes in one visit
@@ -127,16 +128,8 @@ class Trials:
         rank = visits["lanes"].astype(np.int64) * groups - visits["group"]
         np.maximum.at(fullest, visits["block"], rank)
         np.maximum.at(last, visits["block"], visits["group"].astype(np.int64))
-        facts = (
-            run.timing.cycles,
-            run.instructions,
-            counts,
-            symptoms,
-            lanes,
-            -fullest % groups,
-            last,
-        )
-        return Trial(arguments, origin, *facts)
+        timed = (run.timing.cycles, run.instructions, counts, run.timing.memory_cycles)
+        return Trial(arguments, origin, *timed, symptoms, lanes, -fullest % groups, last)
 
     def _keep(self, trial: Trial) -> None:
         gained = trial.cycles > 1.01 * self.worst_cycles
@@ -159,5 +152,7 @@ class Trials:
 def _merits(trial: Trial, target: Target) -> list[tuple[bool, float]]:
     """Return several guesses at which trial loses most. Only timing it twice can tell."""
     shown = trial.symptoms[target]
-    guesses = (shown.excess, shown.excess / trial.cycles, shown.cost or 0.0, trial.cycles)
+    waited = int(trial.memory_cycles[list(shown.guilty)].sum())
+    wasted = shown.excess * (shown.cost or 0.0)
+    guesses = (shown.excess, shown.excess / trial.cycles, wasted * waited, trial.cycles)
     return [(bool(shown.guilty), guess) for guess in guesses]

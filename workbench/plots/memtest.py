@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from workbench.plots import canvas
 
 _MOST_LABELS = 16
+_BOX_WIDTH, _BOX_HEIGHT = 0.85, 0.3
 
 
 def plot_test(test: Any, *, ax: Axes | None = None) -> Axes:
@@ -25,42 +26,40 @@ def plot_test(test: Any, *, ax: Axes | None = None) -> Axes:
 
 def _sectors(ax: Axes, lanes: pd.DataFrame) -> str:
     """Join each lane to its sector. Sectors are in order, and gaps between them are left out."""
-    sectors, place = np.unique(lanes["sector"], return_inverse=True)
-    span = max(len(sectors), int(lanes["lane"].max()) + 1)
-    _wires(ax, lanes["lane"], place, np.arange(len(sectors)), span, np.full(len(lanes), True))
-    step = -(-span // (_MOST_LABELS // 2))
+    sectors, first, place = np.unique(lanes["sector"], return_index=True, return_inverse=True)
+    used = lanes["share_used"].to_numpy()[first] if "share_used" in lanes else np.ones(len(first))
+    _wires(ax, lanes["lane"], place, len(sectors), [canvas.RED] * len(lanes))
+    ax.bar(range(len(sectors)), used * _BOX_HEIGHT, _BOX_WIDTH, -_BOX_HEIGHT, color=canvas.RED)
+    step = -(-int(ax.get_xlim()[1]) // (_MOST_LABELS // 2))
     ax.set_xticks(range(0, len(sectors), step), [f"{s - sectors[0]:+,}" for s in sectors[::step]])
-    ax.set_xlabel("Sectors touched, counted from the lowest (those between them are left out)")
+    ax.set_xlabel("Sectors fetched, from the lowest; the coloured part is used")
     return f"{len(lanes)} lanes of warp {lanes['warp'].iloc[0]} touch {len(sectors)} sectors"
 
 
 def _banks(ax: Axes, lanes: pd.DataFrame) -> str:
-    """Join each lane to its bank, and mark those that have to wait for another."""
-    waits = lanes.groupby("bank")["turn"].transform("max") > 0
-    span = int(max(lanes["bank"].max(), lanes["lane"].max())) + 1
-    _wires(ax, lanes["lane"], lanes["bank"], np.arange(span), span, waits.to_numpy())
-    for bank, turn in lanes.groupby("bank")["turn"].max().items():
-        if turn:
-            ax.text(bank, 0, turn + 1, ha="center", va="center", size=7, color="white", zorder=4)
-    ax.xaxis.set_major_locator(MaxNLocator(_MOST_LABELS, integer=True, steps=[1, 2, 4, 10]))
+    """Join each lane to its bank, and mark the banks that need more than one pass."""
+    passes = lanes.groupby("bank")["turn"].max() + 1
+    colours = passes.map(lambda count: canvas.RED if count > 1 else canvas.GREEN)
+    banks = 1 << int(max(lanes["bank"].max(), lanes["lane"].max())).bit_length()
+    _wires(ax, lanes["lane"], lanes["bank"], banks, list(colours[lanes["bank"]]))
+    ax.bar(passes.index, _BOX_HEIGHT, _BOX_WIDTH, -_BOX_HEIGHT, color=list(colours))
+    for bank, count in passes[passes > 1].items():
+        ax.text(bank, -_BOX_HEIGHT / 2, count, ha="center", va="center", size=7, color="white")
+    ax.set_xticks(range(0, banks, max(1, banks // 8)))
     ax.set_xlabel("Bank, with the passes that it needs")
-    return f"warp {lanes['warp'].iloc[0]} needs {lanes['turn'].max() + 1} passes"
+    return f"warp {lanes['warp'].iloc[0]} needs {passes.max()} pass{'es' * int(passes.max() > 1)}"
 
 
-def _wires(
-    ax: Axes, lanes: Any, places: Any, boxes: np.ndarray, span: int, bad: np.ndarray
-) -> None:
-    colours = np.where(bad, canvas.RED, canvas.GREEN)
+def _wires(ax: Axes, lanes: Any, places: Any, boxes: int, colours: list[str]) -> None:
+    span = max(boxes, int(lanes.max()) + 1)
     for lane, place, colour in zip(lanes, places, colours, strict=True):
-        ax.plot([lane, place], [1, 0], color=colour, linewidth=1, alpha=0.7)
-        if span <= 32 or lane % 4 == 0:
-            ax.text(lane, 1.06, lane, ha="center", size=7)
-    size = min(130, 130 * (32 / span) ** 2)
-    ax.scatter(lanes, np.ones(len(lanes)), s=size / 3, color=canvas.BLUE, zorder=3)
-    ax.scatter(boxes, np.zeros(len(boxes)), s=size, marker="s", color="#cccccc", zorder=2)
-    ax.scatter(places, np.zeros(len(places)), s=size, marker="s", c=colours, zorder=3)
-    ax.set(xlim=(-1, span), ylim=(-0.1, 1.15))
-    ax.set_yticks([0, 1], ["Memory", "Lane"])
+        ax.plot([lane, place], [1, 0], color=colour, linewidth=1, alpha=0.6)
+    for lane in range(0, int(lanes.max()) + 1, max(1, span // 8)):
+        ax.text(lane, 1.06, str(lane), ha="center")
+    ax.scatter(lanes, np.ones(len(lanes)), s=min(40, 800 / span), color=canvas.BLUE, zorder=3)
+    ax.bar(range(boxes), _BOX_HEIGHT, _BOX_WIDTH, -_BOX_HEIGHT, color="#d5d5d5")
+    ax.set(xlim=(-1, span), ylim=(-_BOX_HEIGHT - 0.03, 1.17))
+    ax.set_yticks([-_BOX_HEIGHT / 2, 1], ["Memory", "Lane"])
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
     ax.grid(False)
@@ -70,8 +69,7 @@ def _rivals(ax: Axes, lanes: pd.DataFrame) -> str:
     """Draw each access beside the one that had pushed its line, or its row, out."""
     in_cache = "set" in lanes
     place, thing = ("set", "cache_line") if in_cache else ("bank", "row")
-    busiest = lanes[place].mode().iloc[0]
-    shown = lanes[lanes[place] == busiest].reset_index(drop=True)
+    busiest, shown = lanes[place].iloc[0], lanes.reset_index(drop=True)
     things = np.unique(shown[[thing, f"rival_{thing}"]])
     own, rival = (np.searchsorted(things, shown[name]) for name in (thing, f"rival_{thing}"))
     ax.vlines(shown.index + 1, own, rival, color=canvas.GREY, linewidth=0.8)
