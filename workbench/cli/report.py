@@ -47,6 +47,7 @@ def report(
     k: Annotated[int | None, Option("-k", "--k", help="The most events to choose.")] = None,
     events: Annotated[str | None, Option(help="Candidate events, with commas between.")] = None,
     exclude: Annotated[str | None, Option(help="Events to leave out, likewise.")] = None,
+    stalls: Annotated[bool, Option("--stalls", help="Let stall cycles be chosen too.")] = False,
     log: Annotated[Path | None, Option(help="A board's ProfCounter log, for a kernel.")] = None,
     probability: Annotated[
         float | None, Option(help="The accepted chance of exceeding the bound. [default: 1e-9]")
@@ -77,7 +78,7 @@ def report(
         probability=probability, deadline=deadline, clock=clock, period=period, margin=margin,
         time=time, by=by, method=method, threshold=threshold, block=block, warmup=warmup,
         compare=compare and one_or_many(compare), title=title, quick=quick or None, runs=runs,
-        max_trials=max_trials, k=k, events=events, exclude=exclude, log=log,
+        max_trials=max_trials, k=k, events=events, exclude=exclude, stalls=stalls or None, log=log,
     )  # fmt: skip
     what = one_or_many(subject)
     if is_batch(what):

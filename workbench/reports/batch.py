@@ -161,7 +161,7 @@ def _expand(
     except WorkbenchError:  # The entry will fail by itself, with the same message.
         yield Entry(str(own.get("name", "report")), subject, template, {})
         return
-    taken = kinds.options_of(template if template in kinds.KINDS else kind, subject)
+    taken = ("compare", *kinds.options_of(template if template in kinds.KINDS else kind, subject))
 
     def applying(options: Mapping[str, Any]) -> dict[str, Any]:
         return {k: v for k, v in options.items() if k in taken or k not in kinds.ALL_OPTIONS}

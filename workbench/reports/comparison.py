@@ -9,26 +9,35 @@ from workbench import tables
 from workbench.errors import WorkbenchError
 from workbench.reports.findings import Findings
 from workbench.tables import FloatArray
+from workbench.wcet.wording import SIMULATED
 
 _Z_95 = 1.96
+_MEANS_NAMED = 5
+_DECISIVE = ("The deadline", "Doubtful", "Unsupported")
 
 
 def compared(before: Findings, after: Findings) -> Findings:
     """Return what changed between two versions of a task, a kernel or a set of measurements."""
     if (before.kind == "kernel_profile") != (after.kind == "kernel_profile"):
         raise WorkbenchError("A kernel can only be compared with another kernel.")
-    same = before.title == after.title
-    title = f"{before.title}, before and after" if same else f"{before.title} against {after.title}"
+    title = _title(before.title, after.title)
     parts = (_kernels if before.kind == "kernel_profile" else _bounds)(before, after)
     return Findings(kind="comparison", title=title, before=before, after=after, **parts)
 
 
 def paired_times(before: Findings, after: Findings) -> dict[str, tuple[FloatArray, FloatArray]]:
     """Return the times of each set of like runs that both versions have."""
-    old, new = (_times(side) for side in (before, after))
+    old, new = _times(before), _times(after)
     if len(old) == len(new) == 1:
-        return {"": (*old.values(), *new.values())}  # type: ignore[dict-item]
+        return {"": (old.popitem()[1], new.popitem()[1])}
     return {key: (old[key], new[key]) for key in old if key in new}
+
+
+def _title(before: str, after: str) -> str:
+    (old, on, old_place), (new, _, new_place) = (text.partition(" on ") for text in (before, after))
+    if old_place != new_place:
+        return f"{before} against {new_place if old == new and new_place else after}"
+    return f"{old if old == new else f'{old} against {new}'}{on}{old_place}"
 
 
 def _times(found: Findings) -> dict[str, FloatArray]:
@@ -68,7 +77,7 @@ def _bounds(before: Findings, after: Findings) -> dict[str, Any]:
     )
     means = [_mean_sentence(key, *times) for key, times in pairs.items()]
     figures = {
-        f"Bound {side}": f"{estimate.show(estimate.bound())}"
+        f"Bound {side}": estimate.show(estimate.bound())
         for side, estimate in (("before", old), ("after", new))
     }
     figures |= {"Change": change, "Verdict after": new.verdict}
@@ -76,12 +85,17 @@ def _bounds(before: Findings, after: Findings) -> dict[str, Any]:
         figures["Deadline after"] = after.figures["Deadline"]
     grew = new.bound() > old.bound() and after.tone == "good"
     return {
-        "answer": (headline, *means[:5], *_caveats(old, new, pairs), f"After: {after.answer[0]}")
-        + after.answer[1:],
+        "answer": (headline, *means[:_MEANS_NAMED], *_caveats(old, new, pairs), *_doubts(after)),
         "tone": "warning" if grew else after.tone,
         "figures": figures,
         "changes": _changes(before, after, pairs),
     }
+
+
+def _doubts(after: Findings) -> list[str]:
+    """Return what decides whether the new version passes. Its whole answer stands further down."""
+    doubts = [f"After the change. {text}" for text in after.answer if text.startswith(_DECISIVE)]
+    return doubts + [SIMULATED] * after.estimate.simulated
 
 
 def _caveats(old: Any, new: Any, pairs: dict[str, Any]) -> list[str]:

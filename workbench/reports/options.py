@@ -19,7 +19,7 @@ ESTIMATE = (
     *("method", "threshold", "block", "warmup"),
 )
 COLUMNS = ("time", "by")
-SELECTION = ("k", "events", "exclude")
+SELECTION = ("k", "events", "exclude", "stalls")
 READING = ("separator", "decimal", "header", "missing", "unit", "encoding", "sheet", "core", "pool")
 _CAMPAIGN = ("runs", "k", "seed", "workers", "executor", *tasks.OPTIONS)
 
@@ -166,7 +166,7 @@ def _converted(name: str, value: Any) -> Any:
             value = int(value)
         elif name in ("corunners", "events", "exclude"):
             value = [part.strip() for part in value.split(",")]
-    if name in ("quick", "pool", "header") and not isinstance(value, bool):
+    if name in ("quick", "pool", "header", "stalls") and not isinstance(value, bool):
         raise WorkbenchError(f"{name} must be True or False, not {value!r}.")
     return whole_number(name, value, least=_COUNTS[name]) if name in _COUNTS else value
 

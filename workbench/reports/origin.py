@@ -25,7 +25,6 @@ NOT_STORED = "<not stored:"
 """Opens the text that stands, among a notebook's parameters, for a value that cannot be written."""
 _LONGEST_ARRAY = 4096
 _MOST_FILES = 30
-_DIGEST_DIGITS = 16
 _LIBRARIES = ("timing-workbench", "numpy", "pandas", "scipy", "statsmodels", "ziglang")
 _REPORT_SUFFIXES = (".html", ".ipynb")
 
@@ -140,7 +139,7 @@ def _python(value: Any) -> str:
 def _digest(path: Path) -> str:
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_DIGITS]
+            return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return "unreadable"
 

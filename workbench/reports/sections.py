@@ -65,7 +65,11 @@ def parts(found: Findings) -> None:
         each = (estimate.parts or {"": estimate}).values()
         table["deadline"] = ["met" if part.check_deadline().met else "missed" for part in each]
     show.table(_with_units(table, estimate))
-    show.figure(plots.plot_parts, estimate, caption="From each program's median to its bound.")
+    show.figure(
+        plots.plot_parts,
+        estimate,
+        caption="How far each program's slowest run and bound lie above its median.",
+    )
 
 
 def checks(found: Findings) -> None:
@@ -185,7 +189,8 @@ def profile(found: Findings) -> None:
 def memory_faults(found: Findings) -> None:
     """Each memory test with its lanes, or each one's replay."""
     if found.replay is not None:
-        show.result(found, "replay")
+        outcomes = pd.DataFrame(map(vars, found.replay.outcomes)).convert_dtypes()
+        show.table(outcomes.rename(columns={"kind": "input", "speedup": "speed-up"}))
         show.figure(found.replay.plot, caption="Each saved input's cycles, then and now.")
         return
     suite = found.tests
@@ -223,8 +228,10 @@ def changes(found: Findings) -> None:
         show.table(found.changes)
     if before.profile is not None and after.profile is not None:
         change = before.profile.compare(after.profile)
-        show.heading("The slowest runs, line by line" if before.estimate else "Line by line", 3)
-        show.html(change._repr_html_())
+        if before.estimate is not None:
+            show.heading("The slowest runs, line by line", 3)
+        # The listing follows a box with the answer, which this page has given already.
+        show.html(change._repr_html_().partition("</div>")[2])
         show.figure(change.plot, caption="The lines whose cycles changed most.")
 
 

@@ -132,4 +132,6 @@ def _as_words(name: Any) -> str:
 
 
 def _as_cell(value: Any) -> Any:
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
     return ", ".join(map(str, value)) if isinstance(value, tuple | list) else value

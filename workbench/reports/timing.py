@@ -1,7 +1,7 @@
 """The findings on a C task, on files of measurements, and on a suite."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -12,11 +12,12 @@ from workbench.errors import WorkbenchError, warn
 from workbench.reports.findings import Findings
 from workbench.reports.options import COLUMNS, ESTIMATE, READING, SELECTION, is_program
 from workbench.reports.origin import name_of, subject_files
-from workbench.wcet.wording import chance
+from workbench.wcet.wording import SIMULATED, chance
 
 _TONES = {"supported": "good", "doubtful": "warning", "unsupported": "bad"}
 _QUICK = {"runs": 300, "max_trials": 50}
 _SUITE_RUNS = 2000
+_PARTS_NAMED = 5
 _NOT_SIMULATED = "This needs a simulated platform, and these runs are from real hardware."
 _NO_SEARCH = (
     "A suite's bounds rest on random inputs alone. The report on a single task also checks its "
@@ -88,6 +89,11 @@ def of_measurements(subject: Any, *, quick: bool, progress: bool, **options: Any
         )
     else:
         found = _bounded(kind, runs, estimate, selection)
+        if selection is not None and len(selection.suite) > max(1, len(estimate.parts)):
+            warn(
+                f"The runs seem to be of {len(selection.suite):,} unlike kinds, which the bound "
+                "pools. Name the column that tells them apart with by= (--by)."
+            )
     title = _title(runs, name_of(subject))
     return dataclasses.replace(found, title=title, absent=no_bound | no_events)
 
@@ -128,22 +134,49 @@ def _bounded(
     missed = estimate.deadline is not None and not estimate.check_deadline().met
     deadline = [sentence for sentence in details if sentence.startswith("The deadline")]
     sentences = dict.fromkeys([headline, *deadline, remark, *details, events])
+    if kind == "suite" and estimate.parts:
+        # Each program's doubts are in the table of checks, where there is room for them.
+        simulated = SIMULATED * estimate.simulated
+        sentences = dict.fromkeys([*_suite_answer(estimate), *deadline, events, remark, simulated])
     return Findings(
         kind=kind,
         title="",
         answer=tuple(filter(None, sentences)),
         tone="bad" if missed else _TONES[estimate.verdict],
-        figures=_key_figures(estimate),
+        figures=_key_figures(estimate, several=kind == "suite"),
         runs=runs,
         estimate=estimate,
         selection=selection,
     )
 
 
-def _key_figures(estimate: Any) -> dict[str, str]:
+def _suite_answer(estimate: Any) -> Iterator[str]:
+    parts = estimate.parts
+    by_verdict = {
+        verdict: [key for key, part in parts.items() if part.verdict == verdict]
+        for verdict in _TONES
+    }
+    highest = max(parts, key=lambda key: parts[key].bound())
+    yield (
+        f"{len(by_verdict.pop('supported'))} of {len(parts)} bounds are supported. The highest is "
+        f"{parts[highest].show(estimate.bound())} at {chance(estimate.probability)} a run"
+        f"{', in simulation' * estimate.simulated}, for {highest}: {parts[highest].verdict}."
+    )
+    for verdict, keys in by_verdict.items():
+        named = [f"{key} ({_failed_checks(parts[key])})" for key in keys[:_PARTS_NAMED]]
+        more = f", and {len(keys) - len(named)} more" * (len(keys) > len(named))
+        yield f"{verdict.capitalize()}: {'; '.join(named)}{more}." * bool(keys)
+
+
+def _failed_checks(estimate: Any) -> str:
+    return ", ".join(check.name for check in estimate.checks if check.passed is False)
+
+
+def _key_figures(estimate: Any, *, several: bool) -> dict[str, str]:
+    bound, verdict = ("Highest bound", "Worst verdict") if several else ("Bound", "Verdict")
     figures = {
-        f"Bound at {chance(estimate.probability)} a run": estimate.show(estimate.bound()),
-        "Verdict": estimate.verdict,
+        f"{bound} at {chance(estimate.probability)} a run": estimate.show(estimate.bound()),
+        verdict: estimate.verdict,
     }
     if estimate.deadline is not None:
         result = estimate.check_deadline()
