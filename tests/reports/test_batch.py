@@ -16,7 +16,7 @@ def test_a_batch_crosses_programs_with_platforms_and_outlives_a_failure(
         "ci/nightly.yaml",
         """
         platforms: [pi3, simple]
-        options: {runs: 100, max_trials: 0, probability: 1e-6, workers: 1}
+        options: {runs: 120, max_trials: 0, probability: 1e-6, workers: 1}
         subjects:
           - {subject: broken.c, platform: pi3}
           - crc32
@@ -30,7 +30,7 @@ def test_a_batch_crosses_programs_with_platforms_and_outlives_a_failure(
     assert reports["late"]["estimate"]["probability"] == 1e-6
     for platform in ("pi3", "simple"):
         runs = wb.read(f"nightly-reports/crc32-{platform}.runs.csv")
-        assert (len(runs), runs["platform"][0]) == (100, platform)
+        assert (len(runs), runs["platform"][0]) == (120, platform)
     index = Path("nightly-reports/index.html")
     assert all(text in words(index) for text in ("3 of 4", "broken.c:1", "deadline missed"))
     assert 'href="crc32-simple.html"' in index.read_text(encoding="utf-8")

@@ -195,6 +195,7 @@ def test_saved_memory_tests_fail_a_build_on_a_regression(cli, no_kernel):
         ("bsort", {"template": "comparison"}, "compare="),
         ("bsort", {"template": "none.ipynb"}, "Cannot read the template"),
         ("bsort", {"deadline": "soon"}, "deadline"),
+        ("crc32", {"runs": 20}, "^runs must be"),
         ("bsort", {"runs": 1.5}, "whole number"),
         ("bsort", {"output": "report.pdf"}, "NAME.html"),
         ("bsort", {"output": "board.csv/report.html"}, "Cannot write"),
@@ -252,7 +253,7 @@ def test_a_template_declares_only_parameters_that_its_report_takes(kind):
 
 
 def test_a_misspelt_parameter_is_an_error_in_papermill_too():
-    with pytest.raises(wb.WorkbenchError, match="no parameter 'dedline'. Did you mean 'deadline'"):
+    with pytest.raises(wb.WorkbenchError, match=r"no parameter 'dedline'\. Did you mean 'deadline'"):
         execute(bundled("notebooks", "reports", "task.ipynb"), {"dedline": "2ms"})
 
 

@@ -20,7 +20,7 @@ from workbench.progress import announce
 from workbench.reports import options as kinds
 from workbench.reports.origin import name_of
 from workbench.reports.page import page
-from workbench.reports.single import plan_report, template_parameters, write_report
+from workbench.reports.single import own_template, plan_report, template_parameters, write_report
 
 BATCH_FORMAT = 1
 _KEYS = ("format", "title", "subjects", "platforms", "options")
@@ -131,7 +131,7 @@ def _entries(table: Mapping[str, Any], folder: Path, overrides: Mapping[str, Any
     for item in kinds.listed(table["subjects"]):
         own = _anchored(folder, item if isinstance(item, dict) else {"subject": item})
         template = (shared | own | dict(overrides)).get("template")
-        extras = template_parameters(Path(template) if str(template).endswith(".ipynb") else None)
+        extras = template_parameters(own_template(template))
         known = [*_ENTRY_KEYS, *kinds.ALL_OPTIONS, *extras]
         kinds.require_known([*map(str, own), *map(str, shared), *overrides], known, "A report")
         if "subject" not in own:

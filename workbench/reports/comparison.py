@@ -127,7 +127,7 @@ def _mean_sentence(key: str, old: FloatArray, new: FloatArray) -> str:
 def _changes(before: Findings, after: Findings, pairs: dict[str, Any]) -> pd.DataFrame:
     old, new = before.estimate, after.estimate
     unit = f" ({old.unit})" * bool(old.unit)
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (f"{name}{f' of {key}' * bool(key)}{unit}", *map(statistic, times))
         for key, times in pairs.items()
         for name, statistic in (("Median", np.median), ("Mean", np.mean))
@@ -139,8 +139,8 @@ def _changes(before: Findings, after: Findings, pairs: dict[str, Any]) -> pd.Dat
     ]
     if list(pairs) == [""] and before.selection is not None and after.selection is not None:
         rows += _event_rows(before.selection, after.selection)
-    rows = [(*row, _percent(*row[1:])) for row in rows]
-    return pd.DataFrame(rows, columns=["Figure", "Before", "After", "Change"])
+    filled = [(name, first, second, _percent(first, second)) for name, first, second in rows]
+    return pd.DataFrame(filled, columns=["Figure", "Before", "After", "Change"])
 
 
 def _event_rows(old: Any, new: Any) -> list[tuple[Any, ...]]:

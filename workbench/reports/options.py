@@ -123,7 +123,7 @@ def options_of(kind: str, subject: Any) -> tuple[str, ...]:
     if kind == "suite" and not is_program(subject):
         kind = "measurements"
     names = REPLAY if is_saved_tests(subject) else _OPTIONS[kind]
-    unused = READING if kind == "suite" else ()
+    unused: tuple[str, ...] = READING if kind == "suite" else ()
     if isinstance(subject, pd.DataFrame):
         unused = tuple(name for name in READING if name != "unit")
     return (*EVERYWHERE, *(name for name in names if name not in unused))

@@ -49,9 +49,9 @@ def plan_report(
         subject = subject.to_frame(subject.name or "time")
     if isinstance(subject, list | tuple) and len(subject) == 1:
         subject = subject[0]
-    own = Path(template).resolve() if str(template).endswith(".ipynb") and template else None
+    own = own_template(template)
     defaults = template_parameters(own)
-    asked = defaults.pop("kind", None) if own else template and str(template)
+    asked = defaults.pop("kind", None) if own else str(template) if template else None
     defaults.pop("subject", None)
     given = defaults | {name: item for name, item in options.items() if item is not None}
     extras = [name for name in defaults if name not in kinds.ALL_OPTIONS]
@@ -64,6 +64,11 @@ def plan_report(
     plan = Plan(kind, subject, checked, page, own, {k: options[k] for k in extras if k in options})
     _refuse_to_overwrite(plan)
     return plan
+
+
+def own_template(template: PathLike | None) -> Path | None:
+    """Return the path of a user's template, or None if `template` names a bundled one."""
+    return Path(str(template)).resolve() if str(template).endswith(".ipynb") else None
 
 
 def template_parameters(template: Path | None) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def gather(parameters: Mapping[str, Any]) -> Findings:
     True
     """
     if handed := os.environ.pop(HANDOVER, None):
-        return pickle.loads(Path(handed).read_bytes())  # type: ignore[no-any-return]
+        return pickle.loads(Path(handed).read_bytes())
     _refuse_unknown(parameters.get("In", []))
     options = {name: parameters.get(name) for name in ALL_OPTIONS}
     options = {name: item for name, item in options.items() if not isinstance(item, ModuleType)}

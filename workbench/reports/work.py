@@ -1,6 +1,7 @@
 """Does the work behind a report of any kind, and keeps the warnings that it raises."""
 
 import dataclasses
+import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -41,7 +42,10 @@ def find(kind: str, subject: Any, options: Mapping[str, Any], *, progress: bool)
 
 def _find_one(kind: str, subject: Any, options: Mapping[str, Any], progress: bool) -> Findings:
     options = {"quick": False} | timing.omit(options, ["title"])
-    return _WORKERS[kind](subject, progress=progress, **options)
+    try:
+        return _WORKERS[kind](subject, progress=progress, **options)
+    except WorkbenchError as error:  # A report's `runs` is the `max_runs` of `discover_events`.
+        raise WorkbenchError(re.sub(r"^max_runs\b", "runs", str(error))) from None
 
 
 def _compare(subject: Any, options: Mapping[str, Any], progress: bool) -> Findings:
@@ -78,5 +82,5 @@ def _kept_warnings() -> Iterator[list[str]]:
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", WorkbenchWarning)
-        warnings.showwarning = keep  # type: ignore[assignment]
+        warnings.showwarning = keep
         yield kept
