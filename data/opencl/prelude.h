@@ -103,7 +103,7 @@ enum {
 };
 
 int printf(__constant const char *format, ...);
-void __wb_checkpoint(int command);
+void __wb_checkpoint(int command, int id);
 void __wb_hint(int kind, long value);
 
 /* A GPU shares a copy among the work-items. An FPGA has one engine that does it all. */

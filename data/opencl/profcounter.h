@@ -4,7 +4,7 @@
 #define PROFCOUNTER_H
 
 #define PROFCOUNTER_INIT() ((void)0)
-#define PROFCOUNTER_CHECKPOINT(id) __wb_checkpoint((id) >= 0 && (id) < 12 ? (id) + 1 : 0)
+#define PROFCOUNTER_CHECKPOINT(id) __wb_checkpoint(0x1, (id))
 #define PROFCOUNTER_CHECKPOINT_0() PROFCOUNTER_CHECKPOINT(0)
 #define PROFCOUNTER_CHECKPOINT_1() PROFCOUNTER_CHECKPOINT(1)
 #define PROFCOUNTER_CHECKPOINT_2() PROFCOUNTER_CHECKPOINT(2)
@@ -17,8 +17,8 @@
 #define PROFCOUNTER_CHECKPOINT_9() PROFCOUNTER_CHECKPOINT(9)
 #define PROFCOUNTER_CHECKPOINT_10() PROFCOUNTER_CHECKPOINT(10)
 #define PROFCOUNTER_CHECKPOINT_11() PROFCOUNTER_CHECKPOINT(11)
-#define PROFCOUNTER_STAMP() __wb_checkpoint(0xD)
-#define PROFCOUNTER_HOLD() __wb_checkpoint(0xE)
-#define PROFCOUNTER_FINISH() __wb_checkpoint(0xF)
+#define PROFCOUNTER_STAMP() __wb_checkpoint(0xD, 0)
+#define PROFCOUNTER_HOLD() __wb_checkpoint(0xE, 0)
+#define PROFCOUNTER_FINISH() __wb_checkpoint(0xF, 0)
 
 #endif

@@ -243,9 +243,9 @@ class Comparison:
 
 
 def _align(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
-    texts = [[" ".join(text.split()) for text in table["source"]] for table in (before, after)]
+    old, new = ([" ".join(text.split()) for text in table["source"]] for table in (before, after))
     places: tuple[list[int], list[int]] = ([], [])
-    for _, a, a_end, b, b_end in difflib.SequenceMatcher(None, *texts, False).get_opcodes():
+    for _, a, a_end, b, b_end in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
         length = max(a_end - a, b_end - b)
         places[0].extend([*range(a, a_end), *[-1] * length][:length])
         places[1].extend([*range(b, b_end), *[-1] * length][:length])

@@ -71,7 +71,8 @@ def load_kernel_task(program: Any, **options: Any) -> KernelTask:
     for folder in folders:
         if not folder.is_dir():
             raise WorkbenchError(f"The include path {folder} is not a folder.")
-    task = KernelTask(**merged | {"include_paths": folders})
+    merged["include_paths"] = folders
+    task = KernelTask(**merged)
     limit = min(whole_number("max_instructions", task.max_instructions), 2**62)
     return dataclasses.replace(task, max_instructions=limit)
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.catalog.fpga_spec import CounterSpec
-from workbench.jit import Record, inline, record
+from workbench.jit import Record, inner_inline, record
 
-STAMP, HOLD, FINISH = 0xD, 0xE, 0xF
+HOLD, FINISH = 0xE, 0xF  # any lower command is a stamp
 NEVER = 1 << 62
 _STAMP_BYTES = 8
 _STATE = np.dtype(
@@ -30,14 +30,14 @@ def make_counter(spec: CounterSpec) -> Counter:
     return Counter(np.zeros(spec.fifo_stamps, np.int64), state)
 
 
-@inline
+@inner_inline
 def receive(counter: Counter, cycle: int) -> int:
     """Put a command in the pipe, and return the cycle at which the counter takes it out."""
     counter.state.command_cycle = max(cycle, counter.state.command_cycle + 1)
     return counter.state.command_cycle
 
 
-@inline
+@inner_inline
 def obey(counter: Counter, command: int, cycle: int) -> bool:
     """Carry out a command. Say whether it was a stamp that found room in the FIFO."""
     state = counter.state
@@ -54,7 +54,7 @@ def obey(counter: Counter, command: int, cycle: int) -> bool:
     return False
 
 
-@inline
+@inner_inline
 def next_write_cycle(counter: Counter) -> int:
     """Return when the oldest stamp can go to DDR, or NEVER."""
     state = counter.state
@@ -63,7 +63,7 @@ def next_write_cycle(counter: Counter) -> int:
     return max(state.free_cycle, counter.fifo[state.written % len(counter.fifo)])
 
 
-@inline
+@inner_inline
 def start_write(counter: Counter) -> int:
     """Take the oldest stamp from the FIFO, and return its offset in the log."""
     counter.state.written += 1

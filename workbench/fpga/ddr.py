@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.catalog.fpga_spec import FpgaPlatform
 from workbench.fpga.counter import NEVER, Counter, make_counter, next_write_cycle, start_write
-from workbench.jit import Record, inline, jit, record
+from workbench.jit import Record, inner, inner_inline, jit, record
 from workbench.memory.cache import MISS, Cache, install, lookup, make_cache, reset_cache, victim
 from workbench.memory.dram import Dram, make_dram, reset_dram, transfer
 from workbench.memory.random import next_below, seed_word
@@ -79,7 +79,7 @@ def make_ddr(platform: FpgaPlatform, buffers: int, bursts: int, seed: int) -> Dd
     return ddr
 
 
-@jit
+@inner
 def catch_up(ddr: Ddr, cycle: int) -> None:
     """Make the requests of the log, the other masters and the read bursts, up to `cycle`."""
     while True:
@@ -102,7 +102,34 @@ def catch_up(ddr: Ddr, cycle: int) -> None:
             ddr.counter.state.free_cycle = transfer(ddr.dram, address, soonest)
 
 
-@inline
+@jit
+def flush_log(ddr: Ddr, cycle: int) -> int:
+    """Let the counter write what it still has when the kernel ends, and return when it has."""
+    state = ddr.counter.state
+    if state.held:
+        state.held, state.free_cycle = False, max(state.free_cycle, cycle)
+    while state.written < state.accepted:
+        catch_up(ddr, next_write_cycle(ddr.counter))
+    return state.free_cycle
+
+
+@inner
+def rewind(ddr: Ddr, cycle: int) -> None:
+    """Forget all that is under way, so that a concurrent process can start at an earlier cycle."""
+    for bank in ddr.dram.banks:
+        bank.free_cycle = 0
+    for slot in ddr.cache.slots:
+        slot.ready_cycle = 0
+    for master in ddr.masters:
+        master.next_cycle = cycle
+    for burst in ddr.bursts:
+        burst.done_cycle, burst.allowed_line = 0, _NO_LINE
+    ddr.dram.bus_free_cycle.fill(0)
+    ddr.masters_done.fill(0)
+    ddr.bursts_done.fill(0)
+
+
+@inner_inline
 def _disturb(ddr: Ddr, index: int) -> None:
     master, state, ring = ddr.masters[index], ddr.state, ddr.masters_done.shape[1]
     line = next_below(state, 1 << 22) if state.is_random else master.requests
@@ -113,7 +140,7 @@ def _disturb(ddr: Ddr, index: int) -> None:
     master.next_cycle = max(master.next_cycle + state.interval_cycles, oldest_done)
 
 
-@jit
+@inner
 def _transfer_line(ddr: Ddr, line: int, cycle: int) -> int:
     """Move one of the kernel's lines, and count what its bank had to do."""
     rows, state = ddr.dram.state, ddr.state
@@ -124,7 +151,7 @@ def _transfer_line(ddr: Ddr, line: int, cycle: int) -> int:
     return done
 
 
-@jit
+@inner
 def single(ddr: Ddr, address: int, size_bytes: int, cycle: int, writes: bool, cached: bool) -> int:
     """Make an access that is not part of a burst, and return when it is done."""
     state, done = ddr.state, cycle
@@ -148,7 +175,7 @@ def single(ddr: Ddr, address: int, size_bytes: int, cycle: int, writes: bool, ca
     return done
 
 
-@jit
+@inner
 def open_read(ddr: Ddr, index: int, address: int, beats: int, size_bytes: int, cycle: int) -> None:
     """Ask for a burst. Its lines follow as fast as the port can take them in."""
     burst, shift = ddr.bursts[index], ddr.state.line_shift
@@ -160,7 +187,7 @@ def open_read(ddr: Ddr, index: int, address: int, beats: int, size_bytes: int, c
     ddr.state.BURSTS += 1
 
 
-@inline
+@inner_inline
 def _fetch(ddr: Ddr, index: int) -> None:
     burst = ddr.bursts[index]
     burst.done_cycle = max(burst.done_cycle, _transfer_line(ddr, burst.next_line, burst.next_cycle))
@@ -170,7 +197,7 @@ def _fetch(ddr: Ddr, index: int) -> None:
     ddr.state.DDR_READS += 1
 
 
-@jit
+@inner
 def read_beat(ddr: Ddr, index: int, last_address: int, cycle: int) -> int:
     """Return when a burst's data is there, and let the burst run on into the room that is freed."""
     burst, line, ring = (
@@ -187,7 +214,7 @@ def read_beat(ddr: Ddr, index: int, last_address: int, cycle: int) -> int:
     return ddr.bursts_done[index, line % ring]
 
 
-@jit
+@inner
 def write_beat(ddr: Ddr, index: int, address: int, size_bytes: int, cycle: int) -> int:
     """Add to a burst's line, after sending the one before. Return when there is room for it."""
     burst, shift = ddr.bursts[index], ddr.state.line_shift
@@ -199,7 +226,7 @@ def write_beat(ddr: Ddr, index: int, address: int, size_bytes: int, cycle: int) 
     return cycle
 
 
-@jit
+@inner
 def _send(ddr: Ddr, index: int, cycle: int) -> int:
     burst, ring = ddr.bursts[index], ddr.bursts_done.shape[1]
     if burst.last_line != _NO_LINE:
@@ -213,7 +240,7 @@ def _send(ddr: Ddr, index: int, cycle: int) -> int:
     return cycle
 
 
-@jit
+@inner
 def close_write(ddr: Ddr, index: int, cycle: int) -> int:
     """Send a burst's last line, and return when all of it is written."""
     _send(ddr, index, cycle)

@@ -52,6 +52,9 @@ def estimate(schedule: Schedule, launch: Launch) -> Estimate:
         )
         whole[number] = repeated[number] + out + schedule.platform.operators.loop_entry_cycles
     item_cycles = longest(range(len(kernel.blocks)), NO_LOOP)[1]
+    outermost = [whole[n] for n, loop in enumerate(kernel.loops) if loop.parent == NO_LOOP]
+    if schedule.dataflow and outermost:  # the slowest process sets the pace
+        item_cycles += np.max(outermost) - sum(outermost)
     return Estimate(item_cycles * launch.group_items * launch.group_count, iteration, whole)
 
 

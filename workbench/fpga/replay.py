@@ -10,16 +10,26 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.fpga.counter import FINISH, HOLD, obey, receive
-from workbench.fpga.ddr import Ddr, catch_up, close_write, open_read, read_beat, single, write_beat
-from workbench.jit import Record, inline, jit
+from workbench.fpga.ddr import (
+    Ddr,
+    catch_up,
+    close_write,
+    open_read,
+    read_beat,
+    rewind,
+    single,
+    write_beat,
+)
+from workbench.jit import Record, inner, inner_inline, jit
 from workbench.kernel.ir import OFFSET_BITS
 from workbench.kernel.machine import Trace
 
 # Within one cycle, actions go in this order.
 WAIT, CLOSE, RESPONSE, OPEN, READ_BEAT, WRITE_BEAT = range(6)
-READ, WRITE, MODIFY, WRITE_BACK, COMMAND = range(6, 11)
+READ, WRITE, MODIFY, WRITE_BACK, COMMAND, PUT, GET = range(6, 13)
 _KINDS = 16
-_UNKNOWN_BEATS = 1 << 30
+_UNKNOWN_BEATS, _FOREVER = 1 << 30, 1 << 58
+_OFFSET_MASK = (1 << OFFSET_BITS) - 1
 NO_BLOCK = -1
 
 
@@ -29,19 +39,22 @@ def _fields(*names: str) -> list[tuple[str, str]]:
 
 BLOCK = np.dtype(
     _fields("cycles", "first_site", "end_site", "first_successor", "ends_item", "item_head", "head")
+    + _fields("process")
     + [(name, "i8", 2) for name in ("edge_cycles", "first_pass_cycles", "leaves")]
 )
 SITE = np.dtype(
-    # An access to DDR or a checkpoint. `place` is its number among its block's traced accesses.
+    # An access to DDR or a checkpoint. `place` is its number among its block's others of that sort.
     _fields("kind", "instruction", "offset", "due_cycles", "size_bytes", "place", "port", "command")
-    + _fields("burst", "first_block", "last_block")
+    + _fields("burst", "first_block", "last_block", "first_element", "element_bytes")
 )
 SITE_STATE = np.dtype(_fields("next_pointer", "ready_cycle", "stall_cycles"))
-ACTION = np.dtype(_fields("key", "order", "site", "value", "beats"))
-STAMP = np.dtype(_fields("site", "cycle", "item", "dropped"))
+# An action's value is a pointer, a cycle or a work-item; its detail a burst's beats or an ID.
+ACTION = np.dtype(_fields("key", "order", "site", "value", "detail"))
+STAMP = np.dtype(_fields("site", "id", "cycle", "item", "dropped"))
 STATE = np.dtype(
     _fields("read_request_cycles", "write_response_cycles", "group_items", "last_item")
     + _fields("now", "stalled", "queued", "order", "stamps", "block", "group", "warp", "first_pass")
+    + _fields("has_dataflow", "item_cycle", "latest_cycle")
     + _fields("ends_whole")  # whether the chunk ends where no burst can be open
 )
 
@@ -54,6 +67,7 @@ class Replay(NamedTuple):
     queue: np.ndarray  # a binary heap
     ports_done: np.ndarray  # when each port's latest requests end, in a ring
     port_requests: np.ndarray
+    written: np.ndarray  # when each element of a dataflow channel was
     state: Record
 
 
@@ -70,6 +84,8 @@ def follow(replay: Replay, ddr: Ddr, trace: Trace, stamps: np.ndarray) -> None:
         step = trace.steps[index]
         if state.block != NO_BLOCK:
             _cross_edge(replay, step.block, step.group == state.group and step.warp > state.warp)
+            if state.has_dataflow:
+                _switch_process(replay, ddr, stamps, step.block)
         if state.queued and replay.queue[0].key < state.now * _KINDS:
             _drain(replay, ddr, stamps, state.now)
         state.block, state.group, state.warp = step.block, step.group, step.warp
@@ -79,10 +95,24 @@ def follow(replay: Replay, ddr: Ddr, trace: Trace, stamps: np.ndarray) -> None:
         state.now += block.cycles
     if len(trace.steps) == 0:
         _cross_edge(replay, NO_BLOCK, False)
-        _drain(replay, ddr, stamps, 1 << 58)
+        _drain(replay, ddr, stamps, _FOREVER)
+        state.latest_cycle = max(state.latest_cycle, state.now + state.stalled)
 
 
-@inline
+@inner
+def _switch_process(replay: Replay, ddr: Ddr, stamps: np.ndarray, to: int) -> None:
+    """Turn real time back for a process that runs beside those before it, or on past them all."""
+    state, block = replay.state, replay.blocks[replay.state.block]
+    if block.ends_item or replay.blocks[to].process != block.process:
+        _drain(replay, ddr, stamps, _FOREVER)
+        state.latest_cycle = max(state.latest_cycle, state.now + state.stalled)
+        state.item_cycle = state.latest_cycle if block.ends_item else state.item_cycle
+        state.stalled = state.item_cycle - state.now
+        rewind(ddr, state.item_cycle)
+        replay.ports_done.fill(0)
+
+
+@inner_inline
 def _cross_edge(replay: Replay, to: int, is_next_item: bool) -> None:
     state = replay.state
     block = replay.blocks[state.block]
@@ -98,7 +128,7 @@ def _cross_edge(replay: Replay, to: int, is_next_item: bool) -> None:
         _end_bursts(replay, to)
 
 
-@jit
+@inner
 def _end_bursts(replay: Replay, to: int) -> None:
     for number in range(len(replay.sites)):
         site = replay.sites[number]
@@ -111,7 +141,7 @@ def _end_bursts(replay: Replay, to: int) -> None:
                 _push(replay, replay.state.now, CLOSE, number, 0, 0)
 
 
-@inline
+@inner_inline
 def _announce(replay: Replay, trace: Trace, index: int, number: int) -> None:
     """Queue what a site does in the block that is starting."""
     state, site, step = replay.state, replay.sites[number], trace.steps[index]
@@ -119,7 +149,7 @@ def _announce(replay: Replay, trace: Trace, index: int, number: int) -> None:
     if site.kind == COMMAND:
         item = step.group * state.group_items + step.warp
         if site.command != FINISH or item == state.last_item:
-            _push(replay, time, COMMAND, number, item, 0)
+            _push(replay, time, COMMAND, number, item, trace.values[step.first_value + site.place])
         return
     pointer = trace.addresses[step.first_address + site.place]
     if site.kind == READ_BEAT and pointer != replay.site_states[number].next_pointer:
@@ -131,7 +161,7 @@ def _announce(replay: Replay, trace: Trace, index: int, number: int) -> None:
     _push(replay, time, site.kind, number, pointer, 0)
 
 
-@jit
+@inner
 def _burst_beats(trace: Trace, index: int, site: Record, is_last: bool) -> int:
     """Look ahead for a burst's length, which the hardware works out before the loop."""
     first, beats, warp = trace.steps[index], 0, trace.steps[index].warp
@@ -151,31 +181,47 @@ def _burst_beats(trace: Trace, index: int, site: Record, is_last: bool) -> int:
     return beats if is_last else _UNKNOWN_BEATS
 
 
-@jit
+@inner
 def _drain(replay: Replay, ddr: Ddr, stamps: np.ndarray, until: int) -> None:
     state = replay.state
     while state.queued and replay.queue[0].key < until * _KINDS:
         action = replay.queue[0]
         time, kind = divmod(action.key, _KINDS)
-        number, value, beats = action.site, action.value, action.beats
+        number, value, detail = action.site, action.value, action.detail
         _pop(replay)
         cycle = time + state.stalled
         if kind in (WAIT, RESPONSE):
             resume = value
+        elif kind >= PUT:
+            _use_channel(replay, kind, number, value, cycle)
+            continue
         elif kind == COMMAND:
-            resume = _command(replay, ddr, stamps, number, value, cycle)
+            resume = _command(replay, ddr, stamps, number, value, detail, cycle)
         else:
-            address = ddr.bases[(value >> OFFSET_BITS) - 1] + (value & ((1 << OFFSET_BITS) - 1))
+            address = ddr.bases[(value >> OFFSET_BITS) - 1] + (value & _OFFSET_MASK)
             if kind >= READ:
                 resume = _single(replay, ddr, kind, number, value, address, time)
             else:
-                resume = _burst(replay, ddr, kind, number, address, beats, time)
+                resume = _burst(replay, ddr, kind, number, address, detail, time)
         if resume > cycle:
             state.stalled += resume - cycle
             replay.site_states[number].stall_cycles += resume - cycle
 
 
-@inline
+@inner
+def _use_channel(replay: Replay, kind: int, number: int, pointer: int, cycle: int) -> None:
+    """Note when an element is written, or wait until it is. That wait is the writer's time."""
+    site, offset = replay.sites[number], pointer & _OFFSET_MASK
+    for at in range(offset, offset + site.size_bytes, site.element_bytes):
+        element = site.first_element + at // site.element_bytes
+        if kind == PUT:
+            replay.written[element] = cycle + site.due_cycles
+        elif replay.written[element] > cycle:
+            replay.state.stalled += replay.written[element] - cycle
+            cycle = replay.written[element]
+
+
+@inner_inline
 def _burst(
     replay: Replay, ddr: Ddr, kind: int, number: int, address: int, beats: int, time: int
 ) -> int:
@@ -197,7 +243,7 @@ def _burst(
     return cycle
 
 
-@inline
+@inner_inline
 def _single(
     replay: Replay, ddr: Ddr, kind: int, number: int, pointer: int, address: int, time: int
 ) -> int:
@@ -219,9 +265,15 @@ def _single(
     return cycle
 
 
-@inline
+@inner
 def _command(
-    replay: Replay, ddr: Ddr, stamps: np.ndarray, number: int, item: int, cycle: int
+    replay: Replay,
+    ddr: Ddr,
+    stamps: np.ndarray,
+    number: int,
+    item: int,
+    checkpoint: int,
+    cycle: int,
 ) -> int:
     """Send a command to the counter. The kernel waits only if the pipe is full."""
     counter, command = ddr.counter, replay.sites[number].command
@@ -234,12 +286,13 @@ def _command(
     if command < HOLD:
         stamp = stamps[replay.state.stamps]
         stamp.site, stamp.cycle, stamp.item, stamp.dropped = number, taken, item, not kept
+        stamp.id = checkpoint
         replay.state.stamps += 1
     return taken - counter.state.pipe_commands
 
 
-@jit
-def _push(replay: Replay, time: int, kind: int, site: int, value: int, beats: int) -> None:
+@inner
+def _push(replay: Replay, time: int, kind: int, site: int, value: int, detail: int) -> None:
     queue, state, key = replay.queue, replay.state, time * _KINDS + kind
     place = state.queued
     while place and queue[(place - 1) >> 1].key > key:
@@ -247,12 +300,12 @@ def _push(replay: Replay, time: int, kind: int, site: int, value: int, beats: in
         place = (place - 1) >> 1
     action = queue[place]
     action.key, action.order, action.site = key, state.order, site
-    action.value, action.beats = value, beats
+    action.value, action.detail = value, detail
     state.queued += 1
     state.order += 1
 
 
-@inline
+@inner_inline
 def _pop(replay: Replay) -> None:
     queue, state = replay.queue, replay.state
     state.queued -= 1
@@ -266,6 +319,6 @@ def _pop(replay: Replay) -> None:
     queue[place] = last
 
 
-@inline
+@inner_inline
 def _is_before(one: Record, other: Record) -> bool:
     return one.key < other.key or (one.key == other.key and one.order < other.order)

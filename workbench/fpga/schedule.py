@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from workbench.catalog.fpga_spec import FpgaPlatform
 from workbench.fpga.accesses import MemoryPlan, Region
+from workbench.fpga.dataflow import Dataflow, plan_dataflow
 from workbench.fpga.induction import Induction
 from workbench.fpga.pipeline import Pipeline, pipeline
 from workbench.fpga.placement import Charges, Operations, Timetable
@@ -57,6 +58,7 @@ class Schedule:
         self.kernel, self.origins = transform(source)
         self.notes: list[str] = []
         self.refusals: dict[int, str] = {}  # why a loop that asked to be pipelined is not
+        self.dataflow = self._dataflow() if source.dataflow else None
         self.induction = Induction(self.kernel)
         regions = self._item_regions()
         self.plan = MemoryPlan(self.induction, platform, regions)
@@ -71,6 +73,17 @@ class Schedule:
     def last(self, block: int) -> int:
         """Return a block's terminator."""
         return self.kernel.blocks[block].instructions[-1]
+
+    def _dataflow(self) -> Dataflow | None:
+        found = plan_dataflow(self.kernel)
+        if isinstance(found, str):
+            self.notes.append(f"xcl_dataflow is not applied: {found}.")
+            return None
+        self.notes.append(
+            "With xcl_dataflow the outermost loops run at once, so lines share the cycles "
+            "in proportion to their own. The model lets no process delay another at the DDR."
+        )
+        return found
 
     def _item_regions(self) -> list[Region]:
         kernel = self.kernel

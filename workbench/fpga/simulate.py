@@ -1,13 +1,13 @@
 """One launch on the FPGA: the executor's trace, timed by the schedule against the memory."""
 
+import math
 import threading
 from dataclasses import dataclass
 
 import numpy as np
 
 from workbench.fpga import replay
-from workbench.fpga.counter import FINISH, obey
-from workbench.fpga.ddr import TALLIES, Ddr, catch_up, make_ddr
+from workbench.fpga.ddr import TALLIES, Ddr, flush_log, make_ddr
 from workbench.fpga.operators import DIVISIONS
 from workbench.fpga.schedule import Schedule
 from workbench.fpga.transform import ends_in
@@ -48,7 +48,12 @@ class Design:
         self.schedule, kernel = schedule, schedule.kernel
         self.blocks = np.zeros(len(kernel.blocks), replay.BLOCK)
         self.block_events = np.zeros((len(kernel.blocks), len(_BY_BLOCK)), np.int64)
+        self._checkpoints = [n for n, i in enumerate(kernel.instructions) if i.op == Op.CHECKPOINT]
         self._sites: list[np.void] = []
+        self._channels, self._channel_elements = dict[int, int](), 0  # each one's first element
+        for number in schedule.dataflow.channels if schedule.dataflow else ():
+            self._channels[number] = self._channel_elements
+            self._channel_elements += math.prod(kernel.buffers[number].shape)
         self._bursts, self._queue_length = 0, 8
         for number in range(len(kernel.blocks)):
             self._add_block(number)
@@ -69,7 +74,12 @@ class Design:
         """Run the work-items one after another, from barrier to barrier."""
         kernel, platform = self.schedule.kernel, self.schedule.platform
         execution = Execution(
-            kernel, launch, arguments, warp_width=1, max_instructions=max_instructions
+            kernel,
+            launch,
+            arguments,
+            warp_width=1,
+            max_instructions=max_instructions,
+            watch=self._checkpoints,
         )
         ddr, machine = (
             make_ddr(platform, len(kernel.buffers), self._bursts, seed),
@@ -82,7 +92,7 @@ class Design:
             stamps = self._follow(machine, ddr, trace, stamps) if len(trace.steps) else stamps
         stamps = self._follow(machine, ddr, _END, stamps)
         cycles, counter = (
-            int(machine.state["now"] + machine.state["stalled"]),
+            int(machine.state["latest_cycle"]),
             ddr.counter.state.copy(),
         )
         stalls = zip(self.sites["instruction"], machine.site_states["stall_cycles"], strict=True)
@@ -93,7 +103,7 @@ class Design:
             stall_cycles={int(number): int(stall) for number, stall in stalls},
             stamps=stamps,
             counter=counter,
-            log_cycle=_flush_log(ddr, cycles),
+            log_cycle=flush_log(ddr, cycles) if counter["accepted"] else 0,
             outputs=execution.outputs(),
         )
 
@@ -106,6 +116,7 @@ class Design:
             group_items=launch.group_items,
             last_item=launch.group_items * launch.group_count - 1,
             block=replay.NO_BLOCK,
+            has_dataflow=self.schedule.dataflow is not None,
         )
         return replay.Replay(
             self.blocks,
@@ -115,6 +126,7 @@ class Design:
             np.zeros(self._queue_length, replay.ACTION),
             np.zeros((ports, bus.outstanding_requests), np.int64),
             np.zeros(ports, np.int64),
+            np.zeros(self._channel_elements, np.int64),
             state,
         )
 
@@ -137,7 +149,7 @@ class Design:
         )
         events = {name: ddr.state[name] for name in TALLIES}
         events |= dict(zip(_BY_BLOCK, visits @ self.block_events, strict=True))
-        events["STALL_CYCLES"] = machine.state["stalled"]
+        events["STALL_CYCLES"] = machine.site_states["stall_cycles"].sum()
         events["LOOP_TRIPS"] = sum(visits[loop.latch] for loop in kernel.loops)
         events["LOOP_ENTRIES"] = sum(visits[loop.header] for loop in kernel.loops) - again
         events["STAMPS_DROPPED"] = ddr.counter.state["dropped"]
@@ -148,13 +160,15 @@ class Design:
         block, time, row = kernel.blocks[number], self.schedule.blocks[number], self.blocks[number]
         row["cycles"], row["first_site"] = time.charges.total(), len(self._sites)
         for instruction, offset in time.offsets.items():
-            if instruction not in accesses or accesses[instruction].bus_port is not None:
+            on_chip = instruction in accesses and accesses[instruction].bus_port is None
+            if not on_chip or kernel.instructions[instruction].buffer in self._channels:
                 self._sites.append(self._site(instruction, offset))
                 overlap = time.pipeline.depth // time.pipeline.interval if time.pipeline else 0
                 self._queue_length += 3 * (overlap + 3)
         row["end_site"] = len(self._sites)
         row["first_successor"] = (*block.successors, replay.NO_BLOCK)[0]
         row["ends_item"] = ends_in(kernel, number) in (Op.BARRIER, Op.RETURN)
+        row["process"] = self.schedule.dataflow.processes[number] if self.schedule.dataflow else 0
         if time.pipeline:
             row["item_head"] = time.pipeline.region.blocks[0]
             row["head"] = row["item_head"] == number
@@ -178,8 +192,18 @@ class Design:
         site = record(replay.SITE, instruction=number, offset=offset, size_bytes=item.access_bytes)
         if access is None:
             site["kind"], site["command"] = replay.COMMAND, item.immediate
+            first = self.schedule.kernel.blocks[item.block].instructions.start
+            site["place"] = sum(first <= other < number for other in self._checkpoints)
             return site
         site["place"] = self.schedule.kernel.blocks[item.block].accesses.index(number)
+        if access.bus_port is None:
+            site["kind"] = replay.GET if item.op == Op.LOAD else replay.PUT
+            site["first_element"], site["due_cycles"] = (
+                self._channels[item.buffer],
+                max(1, access.cycles),
+            )
+            site["element_bytes"] = self.schedule.kernel.buffers[item.buffer].element_bytes
+            return site
         site["kind"], site["port"] = _SINGLE_KINDS[item.op], access.bus_port
         site["due_cycles"] = access.cycles - access.beats * (item.op == Op.LOAD)
         if access.burst:
@@ -190,17 +214,6 @@ class Design:
             site["burst"], site["first_block"], site["last_block"] = self._bursts, *ends
             self._bursts += 1
         return site
-
-
-def _flush_log(ddr: Ddr, cycle: int) -> int:
-    """Let the counter write what it still has, and return when it has."""
-    state = ddr.counter.state
-    if state["written"] < state["accepted"]:
-        obey(ddr.counter, FINISH, cycle if state["held"] else 0)
-    while state["written"] < state["accepted"]:
-        cycle = max(cycle + 1, int(state["free_cycle"]))
-        catch_up(ddr, cycle)
-    return int(state["free_cycle"]) if state["accepted"] else 0
 
 
 def count_edges(kernel: Kernel, launch: Launch, arguments: Arguments, limit: int) -> np.ndarray:

@@ -4,20 +4,24 @@ import numpy as np
 import pandas as pd
 
 from workbench.errors import WorkbenchError
-from workbench.fpga.counter import STAMP
 from workbench.fpga.simulate import MOST_STAMPS, Design, Run
 from workbench.kernel.launch import Launch
 
+_IDS = 12
 _PAIR = ["from_id", "to_id"]
 
 
 def checkpoint_table(design: Design, run: Run, launch: Launch) -> pd.DataFrame:
     """Return a row for each stamp, in the order of time, with those that the log lacks marked."""
     places = [design.schedule.kernel.instructions[n].location for n in design.sites["instruction"]]
-    sites, commands = run.stamps["site"], design.sites["command"][run.stamps["site"]]
+    sites, ids = run.stamps["site"], run.stamps["id"]
+    for wrong in np.flatnonzero((ids < 0) | (ids >= _IDS))[:1]:
+        raise WorkbenchError(
+            f"{places[sites[wrong]]} takes checkpoint {ids[wrong]}. IDs go from 0 to {_IDS - 1}."
+        )
     table = pd.DataFrame(
         {
-            "id": np.where(commands == STAMP, 0, commands - 1),
+            "id": ids,
             "cycle": run.stamps["cycle"],
             "file": np.array([place.file for place in places], object)[sites],
             "line": np.array([place.line for place in places], np.int64)[sites],
@@ -47,7 +51,7 @@ def beside_board(
     if not set(board["id"]) & set(logged["id"]):
         raise WorkbenchError(
             f"The log has checkpoints {sorted(set(board['id']))} and this run took "
-            f"{sorted(set(logged['id'])) or 'none'}. Give the kernel and the inputs that the board ran."
+            f"{sorted(set(logged['id'])) or 'none'}. Give what the board ran."
         )
     measured = _steps(board).groupby(_PAIR, sort=False)["cycles"]
     theirs = measured.agg(board_count="count", board_mean="mean", board_cycles="sum").reset_index()
@@ -64,7 +68,7 @@ def beside_board(
     if not alike == len(board) == len(logged):
         note = (
             f"The board's {len(board):,} stamps and the model's {len(logged):,} part ways at stamp "
-            f"{alike + 1}: the inputs differ, or stamps were dropped. Compare only the segments' means."
+            f"{alike + 1}: the inputs differ, or some were dropped. Compare the segments' means."
         )
     else:
         ours, real = (int(t["cycle"].iat[-1] - t["cycle"].iat[0]) for t in (logged, board))
@@ -88,8 +92,8 @@ def counter_notes(run: Run, fifo_stamps: int) -> list[str]:
     taken = int(state["accepted"] + state["dropped"])
     if state["dropped"]:
         notes.append(
-            f"{state['dropped']:,} of {taken:,} stamps found the FIFO of {fifo_stamps} full, and were "
-            "dropped. A board's log would lack them in silence; here checkpoints marks them. "
+            f"{state['dropped']:,} of {taken:,} stamps found the FIFO of {fifo_stamps} full, "
+            "and were dropped. A board's log would lack them in silence; checkpoints marks them. "
             "Take fewer, or raise counter.fifo_stamps."
         )
     if taken and not state["finished"]:

@@ -37,7 +37,15 @@ def attribute(schedule: Schedule, run: Run) -> pd.DataFrame:
         memory = 0 if access is None else cycles - scheduled[number] * (not access.why_single)
         block = schedule.source.instructions[schedule.origins[number]].block
         rows.append((*item.location, block, cycles, cycles - memory, memory))
-    return pd.DataFrame(rows, columns=["file", "line", "function", "block", *TIMES])
+    table = pd.DataFrame(rows, columns=["file", "line", "function", "block", *TIMES])
+    return _shared_out(table, run.cycles) if schedule.dataflow else table
+
+
+def _shared_out(table: pd.DataFrame, cycles: int) -> pd.DataFrame:
+    """Scale the times of concurrent processes to whole cycles that sum to the run's."""
+    ends = table[TIMES[1:]].to_numpy().cumsum()
+    shares = np.diff(np.rint(ends / ends[-1] * cycles).astype(np.int64), prepend=0).reshape(-1, 2)
+    return table.assign(cycles=shares.sum(axis=1), **dict(zip(TIMES[1:], shares.T, strict=True)))
 
 
 def function_table(charged: pd.DataFrame) -> pd.DataFrame:
@@ -117,7 +125,8 @@ def _item_row(
     once = built.depth - built.interval + burst_cycles(schedule, built.region)
     return {
         "file": where.file, "line": where.line, "entries": entries, "trips": trips, "unroll": "no",
-        "interval": built.interval, "depth": built.depth, "limit": f"{built.limit} (over work-items)",
+        "interval": built.interval, "depth": built.depth,
+        "limit": f"{built.limit} (over work-items)",
         "static_cycles": trips * built.interval + entries * once,
     } | dict(charged[charged["block"].isin(source_blocks)][TIMES].sum())  # fmt: skip
 

@@ -33,9 +33,9 @@ def transform(source: Kernel) -> Transformed:
     _fix_group_size(chains, source)
     result = _settle(chains[0], Transformed(source, list(range(len(source.instructions)))))
     while job := _next_unrolling(result.kernel):
-        loop, copies, bound = job
+        number, copies, bound = job
         chains = thaw(result.kernel)
-        _unroll(chains, result.kernel.loops[loop].blocks, copies, bound)
+        _unroll(chains, result.kernel.loops[number].blocks, copies, bound)
         result = _settle(chains[0], result)
     return result
 
@@ -143,8 +143,8 @@ def _unroll(chains: list[Chain], blocks: range, count: int, bound: Exit | None) 
         assert bound is not None
         if index != bound.passes % count or count > bound.passes:
             branch = copy.chains[chains[bound.block]].nodes[-1]
-            value = int(bool(stays_on) != (index == bound.passes))
-            branch.operands = [Node(Op.CONST, Type.BOOL, [], branch.location, value)]
+            taken = int(bool(stays_on) != (index == bound.passes))
+            branch.operands = [Node(Op.CONST, Type.BOOL, [], branch.location, taken)]
 
 
 def _clone(body: list[Chain]) -> _Copy:
@@ -178,7 +178,8 @@ def _repair_uses(entry: Chain, outside: list[Chain], copies: list[_Copy]) -> Non
             unfinished.append((phi, value))
         return made[value, chain]
 
-    for chain, node in [(chain, node) for chain in outside for node in chain.nodes]:
+    uses = [(chain, node) for chain in outside for node in chain.nodes]
+    for chain, node in uses:
         for source, operand in list(zip(node.sources, node.operands, strict=False)):
             for copy in copies[1:] if source in copy_of else ():
                 node.sources.append(copy.chains[source])

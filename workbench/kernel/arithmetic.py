@@ -4,34 +4,40 @@ import math
 
 import numpy as np
 
-from workbench.jit import Record, inline, jit, signed, unsigned
+from workbench.jit import Record, inner, inner_inline, signed, unsigned
 from workbench.kernel.ir import Math, Op
-from workbench.kernel.native import bits_of_double, bits_of_single, double_of, fused, single_of
+from workbench.kernel.native import (
+    bits_of_double,
+    bits_of_single,
+    double_of,
+    fused,
+    single_of,
+)
 
 
-@inline
+@inner_inline
 def wrap(value: int, bits: int) -> int:
     """Return the low bits of a value, as they are held."""
     return value & 1 if bits == 1 else (value << (64 - bits)) >> (64 - bits)
 
 
-@inline
+@inner_inline
 def low_bits(value: int, bits: int) -> int:
     return value & signed(unsigned(-1) >> unsigned(64 - bits))
 
 
-@inline
+@inner_inline
 def to_float(held: int, bits: int) -> float:
     return double_of(held) if bits == 64 else np.float64(single_of(np.int32(held)))
 
 
-@inline
+@inner_inline
 def from_float(value: float, bits: int) -> int:
     # A double has over twice a float's digits, so rounding twice changes no basic operation.
     return bits_of_double(value) if bits == 64 else signed(bits_of_single(np.float32(value)))
 
 
-@inline
+@inner_inline
 def integer_step(item: Record, file: np.ndarray, lanes: np.ndarray, count: int) -> None:
     """Do an integer instruction. The commonest have a loop each, which spares a test a lane."""
     op, bits, out, a, b = item.op, item.bits, item.result, item.a, item.b
@@ -56,7 +62,7 @@ def integer_step(item: Record, file: np.ndarray, lanes: np.ndarray, count: int) 
             file[out, lanes[k]] = wrap(value, bits)
 
 
-@inline
+@inner_inline
 def _integer(op: int, x: int, y: int, bits: int) -> int:
     if op == Op.SUB:
         return x - y
@@ -91,7 +97,7 @@ def _integer(op: int, x: int, y: int, bits: int) -> int:
     return _count_bits(op, x, bits) if op >= Op.CLZ else _divide(op, x, y, bits)
 
 
-@jit
+@inner
 def _divide(op: int, x: int, y: int, bits: int) -> int:
     if y == 0:
         return 0
@@ -103,7 +109,7 @@ def _divide(op: int, x: int, y: int, bits: int) -> int:
     return quotient if op == Op.SDIV or op == Op.UDIV else x - quotient * y
 
 
-@jit
+@inner
 def _count_bits(op: int, x: int, bits: int) -> int:
     ones = length = 0
     rest = unsigned(low_bits(x, bits))
@@ -114,7 +120,7 @@ def _count_bits(op: int, x: int, bits: int) -> int:
     return ones if op == Op.POPCOUNT else bits - length
 
 
-@inline
+@inner_inline
 def float_step(item: Record, file: np.ndarray, lanes: np.ndarray, count: int) -> None:
     """Do an instruction that takes or gives a float."""
     op, bits, out, a, b = item.op, item.bits, item.result, item.a, item.b
@@ -132,14 +138,14 @@ def float_step(item: Record, file: np.ndarray, lanes: np.ndarray, count: int) ->
             file[out, lane] = _float(item, file[a, lane], file[b, lane], file[item.c, lane])
 
 
-@inline
+@inner_inline
 def _float(item: Record, first: int, second: int, third: int) -> int:
     op, bits = item.op, item.bits
     if op == Op.SITOF:  # straight to a float: by way of a double, a long would be rounded twice
-        return from_float(np.float64(first) if bits == 64 else np.float32(first), bits)
+        return from_float(np.float64(first) if bits == 64 else np.float64(np.float32(first)), bits)
     if op == Op.UITOF:
         whole = unsigned(low_bits(first, item.operand_bits))
-        return from_float(np.float64(whole) if bits == 64 else np.float32(whole), bits)
+        return from_float(np.float64(whole) if bits == 64 else np.float64(np.float32(whole)), bits)
     x, y = to_float(first, item.operand_bits), to_float(second, item.operand_bits)
     if op == Op.FEQ:
         return signed(x == y)
@@ -162,7 +168,7 @@ def _float(item: Record, first: int, second: int, third: int) -> int:
     return from_float(x, bits)
 
 
-@jit
+@inner
 def _saturate(x: float, bits: int, is_signed: bool) -> int:
     highest = low_bits(-1, bits - 1) if is_signed else -1
     limit = 2.0 * (1 << (bits - 2)) * (1 if is_signed else 2) if bits > 1 else 2.0
@@ -173,7 +179,7 @@ def _saturate(x: float, bits: int, is_signed: bool) -> int:
     return wrap(signed(unsigned(x)), bits) if x > 0 else 0
 
 
-@jit
+@inner
 def _exact(function: int, x: float, y: float, bits: int) -> float:
     if function == Math.FABS:
         return abs(x)
@@ -198,7 +204,7 @@ def _exact(function: int, x: float, y: float, bits: int) -> float:
     if function == Math.FMOD:
         return np.fmod(x, y)
     if function == Math.LDEXP:
-        return math.ldexp(x, np.int32(max(-9999.0, min(9999.0, y))))
+        return math.ldexp(x, signed(max(-9999.0, min(9999.0, y))))
     if function == Math.LOGB:
         return math.frexp(x)[1] - 1.0 if 0 < abs(x) < np.inf else np.log(abs(x))
     if function == Math.NEXTAFTER:
@@ -206,17 +212,17 @@ def _exact(function: int, x: float, y: float, bits: int) -> float:
     return _half_bits(x) if function == Math.TO_HALF else _transcendental(function, x, y)
 
 
-@jit
+@inner
 def _half_bits(x: float) -> float:
     """Return the bits of the nearest half, as a number."""
     sign = 0x8000 if math.copysign(1.0, x) < 0 else 0
     if not abs(x) < 65520:
         return sign + (0x7E00 if x != x else 0x7C00)
     power = max(math.frexp(x)[1] - 1, -14) if x else -14
-    return sign + (power + 14) * 1024 + np.rint(math.ldexp(abs(x), np.int32(10 - power)))
+    return sign + (power + 14) * 1024 + np.rint(math.ldexp(abs(x), 10 - power))
 
 
-@jit
+@inner
 def _transcendental(function: int, x: float, y: float) -> float:
     if function == Math.EXP:
         return np.exp(x)

@@ -74,8 +74,8 @@ def _smoothstep(b: Builder, low: Node, high: Node, x: Node) -> Node:
 
 
 def _by_magnitude(b: Builder, x: Node, y: Node, tie: Math) -> Node:
-    sizes = [b.math(Math.FABS, value) for value in ((y, x) if tie == Math.FMAX else (x, y))]
-    return b.select(b.less(*sizes), x, b.select(b.less(*sizes[::-1]), y, b.math(tie, x, y)))
+    low, high = (b.math(Math.FABS, value) for value in ((y, x) if tie == Math.FMAX else (x, y)))
+    return b.select(b.less(low, high), x, b.select(b.less(high, low), y, b.math(tie, x, y)))
 
 
 def _rootn(b: Builder, x: Node, n: Node) -> Node:

@@ -84,13 +84,9 @@ def _query(build: Builder, call: Call) -> list[Node]:
 
 
 def _marker(build: Builder, call: Call) -> None:
-    (command,) = call.arguments[0]
-    if command.op != Op.CONST or not command.immediate:
-        raise Unsupported("a checkpoint whose ID is not a constant from 0 to 11")
+    (command,), (value,) = call.arguments
     op = Op.HINT if call.name == "__wb_hint" else Op.CHECKPOINT
-    build.emit(
-        op, Type.VOID, *(item[0] for item in call.arguments[1:]), immediate=command.immediate
-    )
+    build.emit(op, Type.VOID, value, immediate=command.immediate)
 
 
 def _atomic(build: Builder, call: Call) -> list[Node]:

@@ -48,7 +48,7 @@ def encode(kernel: Kernel, watch: frozenset[int]) -> Code:
             elif kernel.instructions[number].op not in _NO_WORK:
                 rows.append(_encode(kernel, number))
         watched = [number for number in block.instructions if number in watch]
-        rows += [_row(op=WATCH, a=number) for number in watched]
+        rows += [_row(op=WATCH, a=_shown(kernel, number)) for number in watched]
         for successor in (kernel.blocks[number] for number in block.successors):
             place = successor.predecessors.index(index)
             for phi in (number for number in successor.instructions if number in shadow):
@@ -61,6 +61,12 @@ def encode(kernel: Kernel, watch: frozenset[int]) -> Code:
         counts = (length, len(block.accesses), len(watched))
         blocks[index] = (first, len(rows), last.op, condition, *targets, *counts)
     return Code(np.array(rows, INSTRUCTION), blocks, len(kernel.instructions) + len(phis))
+
+
+def _shown(kernel: Kernel, number: int) -> int:
+    """Return the value that a watch on an instruction records: of a checkpoint, its ID."""
+    item = kernel.instructions[number]
+    return item.operands[0] if item.op == Op.CHECKPOINT else number
 
 
 def _encode(kernel: Kernel, number: int) -> tuple[int, ...]:

@@ -130,7 +130,7 @@ class Op(IntEnum):
     CONST = auto()  # immediate: the value as it is held
     ARGUMENT = auto()  # immediate: the parameter's number; offset: which component of a vector
     BUFFER = auto()  # immediate: the buffer's number. The value is a pointer to its start.
-    CHECKPOINT = auto()  # immediate: the command for the cycle counter
+    CHECKPOINT = auto()  # ID; immediate: the command for the cycle counter
     HINT = auto()  # immediate: a Hint. It does nothing.
 
     # Each block ends with exactly one of these.

@@ -52,7 +52,7 @@ def make_launch(kernel: Kernel, global_size: Any = None, local_size: Any = None)
         whole = _sizes("global_size", global_size)
     else:
         whole = local or (
-            required if required and required[1:] != (1, 1) else (required or [1])[:1]
+            required if required and required[1:] != (1, 1) else (required or (1,))[:1]
         )
     dimensions = len(whole)
     if local is not None and len(local) != dimensions:
@@ -66,7 +66,7 @@ def make_launch(kernel: Kernel, global_size: Any = None, local_size: Any = None)
     if any(a % b for a, b in zip(whole, local, strict=True)):
         raise WorkbenchError(
             f"global_size {whole[:dimensions]} must be a multiple of the work-group's size, "
-            f"{local[:dimensions] if not required else required}."
+            f"{required or local[:dimensions]}."
         )
     if math.prod(local) > _MOST_GROUP_ITEMS or math.prod(whole) >= 2**31:
         raise WorkbenchError(
@@ -182,7 +182,7 @@ def _records(item: Parameter, value: Any, element_bytes: int) -> np.ndarray:
     wrong = value.nbytes % element_bytes if item.is_pointer else value.nbytes != element_bytes
     if unlike or wrong:
         raise WorkbenchError(
-            f"Input '{item.name}' is {item.type_name}, of {element_bytes} bytes each, but was given "
-            f"{value.size} of {value.dtype.itemsize} bytes. Check the dtype's fields and padding."
+            f"Input '{item.name}' is {item.type_name}, of {element_bytes} bytes each, but was "
+            f"given {value.size} of {value.dtype.itemsize} bytes. Check the fields and padding."
         )
     return np.array(value, order="C")

@@ -93,7 +93,8 @@ class Tokens:
         """Read an `addrspace(N)`, if one is next."""
         if not self.accept("addrspace"):
             return Space.PRIVATE
-        return Space(int([self.take() for _ in "(N)"][1]))
+        _, number, _ = self.take(), int(self.take()), self.take()
+        return Space(number % len(Space))  # clang casts a null pointer from the generic space, 4
 
     def _sequence(self, opener: str) -> Shape:
         count, _, element, _ = int(self.take()), self.take(), self.shape(), self.take()

@@ -240,7 +240,7 @@ class Lowering:
                 build.resize(build.op(Op.LSHR, p, s), whole, False) for p in pieces for s in shifts
             ]
             return [build.reinterpret(piece, kind) for piece in pieces]
-        joined = []
+        joined: list[Node] = []
         for index, piece in enumerate(pieces):
             shift = index * old % kind.bits
             moved = build.op(Op.SHL, build.resize(piece, whole, False), shift)

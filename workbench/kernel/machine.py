@@ -8,11 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from workbench.jit import Record, inline, jit, signed, unsigned
+from workbench.jit import Record, inner, inner_inline, jit, signed, unsigned
 from workbench.kernel.arithmetic import float_step, integer_step
 from workbench.kernel.code import WATCH
 from workbench.kernel.ir import HALF_SPAN, OFFSET_BITS, Atomic, Op
-from workbench.kernel.native import read8, read16, read32, read64, write8, write16, write32, write64
+from workbench.kernel.native import (
+    read8,
+    read16,
+    read32,
+    read64,
+    write8,
+    write16,
+    write32,
+    write64,
+)
 
 DONE, PAUSED, FULL, OUT_OF_BOUNDS, DIVERGED, ENDLESS, _AT_REST = range(7)
 STEP = np.dtype(
@@ -76,7 +85,7 @@ def run(machine: Machine, trace: Trace) -> int:
     return DONE
 
 
-@jit
+@inner
 def _start_group(machine: Machine) -> None:
     state, places = machine.state, machine.places
     for warp in range(len(places)):
@@ -88,7 +97,7 @@ def _start_group(machine: Machine) -> None:
     state.started = True
 
 
-@jit
+@inner
 def _run_warp(machine: Machine, trace: Trace) -> int:
     """Run one warp to a barrier or to its end."""
     state, lanes, ended = machine.state, machine.lanes, len(machine.blocks)
@@ -119,7 +128,7 @@ def _run_warp(machine: Machine, trace: Trace) -> int:
     return _rest(state, _NO_BARRIER)
 
 
-@inline
+@inner_inline
 def _rest(state: Record, barrier: int) -> int:
     """Check that a warp stops where the group's first warp did."""
     if state.warp > 0 and barrier != state.barrier:
@@ -129,7 +138,7 @@ def _rest(state: Record, barrier: int) -> int:
     return _AT_REST
 
 
-@jit
+@inner
 def _gather(places: np.ndarray, lanes: np.ndarray) -> tuple[int, int, int]:
     """List the lanes at the lowest block. Return that block, their count and their mask."""
     lowest, count, mask = places[0], 0, 0
@@ -143,7 +152,7 @@ def _gather(places: np.ndarray, lanes: np.ndarray) -> tuple[int, int, int]:
     return lowest, count, mask
 
 
-@inline
+@inner_inline
 def _begin_step(
     state: Record, trace: Trace, block: Record, number: int, count: int, mask: int
 ) -> bool:
@@ -160,7 +169,7 @@ def _begin_step(
     return True
 
 
-@inline
+@inner_inline
 def _run_block(machine: Machine, trace: Trace, block: Record, file: np.ndarray, count: int) -> bool:
     state, lanes = machine.state, machine.lanes
     for index in range(block.first, block.end):
@@ -181,7 +190,7 @@ def _run_block(machine: Machine, trace: Trace, block: Record, file: np.ndarray, 
     return True
 
 
-@inline
+@inner_inline
 def _access(
     machine: Machine, addresses: np.ndarray, item: Record, file: np.ndarray, count: int
 ) -> bool:
@@ -212,7 +221,7 @@ def _access(
     return True
 
 
-@inline
+@inner_inline
 def _read(memory: np.ndarray, at: int, bits: int) -> int:
     if bits == 32:
         return read32(memory, at)
@@ -221,7 +230,7 @@ def _read(memory: np.ndarray, at: int, bits: int) -> int:
     return read16(memory, at) if bits == 16 else read8(memory, at)
 
 
-@inline
+@inner_inline
 def _write(memory: np.ndarray, at: int, bits: int, value: int) -> None:
     if bits == 32:
         write32(memory, at, value)
@@ -233,7 +242,7 @@ def _write(memory: np.ndarray, at: int, bits: int, value: int) -> None:
         write8(memory, at, value)
 
 
-@jit
+@inner
 def _combine(kind: int, old: int, value: int, expected: int) -> int:
     if kind == Atomic.ADD:
         return old + value
@@ -252,7 +261,7 @@ def _combine(kind: int, old: int, value: int, expected: int) -> int:
     return value if kind == Atomic.XCHG or old == expected else old
 
 
-@jit
+@inner
 def _query(state: Record, item: Record, file: np.ndarray, lanes: np.ndarray, count: int) -> None:
     """Do a work-item function."""
     op, size, groups = item.op, state.local_size[item.immediate], state.groups[item.immediate]

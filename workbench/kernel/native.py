@@ -1,4 +1,4 @@
-"""Machine operations that numba does not offer: unaligned accesses, bit casts and FMA."""
+"""Operations for `workbench.jit` code that numba lacks: unaligned accesses, bit casts and FMA."""
 
 from typing import Any
 
@@ -40,13 +40,13 @@ write8, write16, write32, write64 = map(_writer, (8, 16, 32, 64))
 
 
 def _cast(source: Any, target: Any) -> Any:
-    def cast(_: Any, value: Any) -> Any:
+    def convert(_: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return builder.bitcast(arguments[0], context.get_value_type(target))
 
         return target(source), generate
 
-    return intrinsic(cast)
+    return intrinsic(convert)
 
 
 single_of, bits_of_single = _cast(types.int32, types.float32), _cast(types.float32, types.int32)

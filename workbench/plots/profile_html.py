@@ -11,6 +11,7 @@ from workbench.campaign.result import Comparison, Profile
 _LONGEST_WHOLE_LISTING = 80
 _CONTEXT_LINES = 3
 _MOST_ROWS = 40
+_TEXTS = ("source", "before", "after")
 _CELL = "padding:0 .6em;border:0;line-height:1.45;white-space:nowrap"
 _CODE = (
     f"{_CELL};text-align:left;white-space:pre;font-family:monospace;max-width:46em;overflow:hidden"
@@ -93,7 +94,7 @@ def _listing(heads: list[str], rows: list[str], busy: pd.Series) -> str:
         elif body[-1:] != [_GAP]:
             body.append(_GAP)
     head = "".join(
-        f'<th style="{_CELL};text-align:{"left" if name in ("source", "before", "after") else "right"}">'
+        f'<th style="{_CELL};text-align:{"left" if name in _TEXTS else "right"}">'
         f"{escape(name)}</th>"
         for name in heads
     )

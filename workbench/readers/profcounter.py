@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ FIFO_STAMPS = 256
 _CYCLE_BITS = 60
 _IDS = 12
 _LONGEST_BELIEVABLE_CYCLES = 1 << 44  # two days at 100 MHz
-_ROW = re.compile(r"[\s|]*\d+(?:[\s|:]+\d+(?:\.\d+)?){4,8}[\s|]*")
+_ROW = re.compile(r"[\s|]*\d+(?:[\s|:]+\d+(?:\.\d+)?){3,8}[\s|]*")
+_SHORT_ROW = re.compile(r"\s*\|\s*([0-9a-fA-F])\s*\|\s*(\d+)\s*\|\s*(\d+)\s*\|\s*")
+_MOST_PRINTED_ROWS = 50  # by the host program of ProfCounter's own probe
 
 
 def recognises(data: bytes) -> bool:
@@ -41,6 +44,8 @@ def stamps(data: bytes, name: str) -> pd.DataFrame:
             f"{name} may have overflowed: it {why}, and ProfCounter drops stamps in silence. "
             "A segment may then span several. Take fewer checkpoints."
         )
+    if _is_text(data) and _MOST_PRINTED_ROWS in map(len, launches):
+        warn(f"{name} has just {_MOST_PRINTED_ROWS} rows, where ProfCounter's host stops printing.")
     return table
 
 
@@ -90,25 +95,47 @@ def _launches(data: bytes, name: str, *, whole: bool) -> list[list[tuple[int, in
     return [list(zip(ids.tolist(), cycles.tolist(), strict=True))]
 
 
+class _Row(NamedTuple):
+    place: int | None
+    checkpoint: int
+    cycle: int
+    since_first: int
+    since_previous: int | None
+
+
+def _row(line: str) -> _Row | None:
+    """Read a row in any of the layouts that ProfCounter's host programs print."""
+    if short := _SHORT_ROW.fullmatch(line):
+        return _Row(None, int(short[1], 16), int(short[2]), int(short[3]), None)
+    if not _ROW.fullmatch(line):
+        return None
+    place, cycle, first, previous, *rest = (int(x) for x in re.findall(r"(?<![\d.])\d+", line))
+    # Three more columns may repeat the times in units of the loop's interval. Early logs lack IDs.
+    has_id = len(rest) % 3 > 0
+    return (
+        _Row(place, rest[-1] if has_id else 0, cycle, first, previous)
+        if has_id or "|" in line
+        else None
+    )
+
+
 def _printed(text: str, name: str | None) -> list[list[tuple[int, int]]]:
     """Pick the table's rows out of the console's output, by the sums that tie their columns."""
-    launches: list[list[tuple[int, int]]] = []
-    origin = last_index = 0
+    launches: list[list[_Row]] = []
     for number, line in enumerate(text.splitlines(), 1):
-        if not _ROW.fullmatch(line):
+        row = _row(line)
+        if row is None or row.checkpoint >= _IDS:
             continue
-        index, cycle, *rest, checkpoint = (int(x) for x in re.findall(r"(?<![\d.])\d+", line))
-        if index <= 1 and not any(rest) and checkpoint < _IDS:
-            launches.append([(checkpoint, cycle)])
-            origin, last_index = cycle, index
-        elif launches:
-            tied = {cycle - origin, cycle - launches[-1][-1][1]} <= set(rest)
-            if tied and index == last_index + 1 and checkpoint < _IDS:
-                launches[-1].append((checkpoint, cycle))
-                last_index = index
-            elif name is not None and cycle - origin in rest:
+        if row.place in (None, 0, 1) and row.since_first == 0 and not row.since_previous:
+            launches.append([row])
+        elif launches and row.cycle - launches[-1][0].cycle == row.since_first:
+            last = launches[-1][-1]
+            follows = last.place is None or row.place == last.place + 1
+            if follows and row.since_previous in (None, row.cycle - last.cycle):
+                launches[-1].append(row)
+            elif name is not None:
                 raise WorkbenchError(
                     f"{name}, line {number}: this row does not follow from the one before, so rows "
                     "are missing or damaged. Save the host program's whole output."
                 )
-    return launches
+    return [[(row.checkpoint, row.cycle) for row in rows] for rows in launches]
