@@ -1,11 +1,12 @@
 """How long `wb.read` takes, as a ratio to `pandas.read_csv` on the clean file.
 
-python benchmarks/read_speed.py [--rows 1000000]
+python benchmarks/read_speed.py [--rows 1000000] [--cpu-time]
 """
 
 import argparse
 import gzip
 import tempfile
+import time
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -48,10 +49,13 @@ def dialects(rows: int) -> Iterator[tuple[str, str, bytes]]:
     yield "a saved runs table", saved, saved.encode()
 
 
-def seconds(work: dict[Path, Callable[[Path], object]]) -> list[float]:
+def seconds(work: dict[Path, Callable[[Path], object]], timer: Callable[[], float]) -> list[float]:
     """Return the best time of each reader. They take turns, so that noise touches all alike."""
     rounds = [
-        [timeit.timeit(partial(reader, path), number=1) for path, reader in work.items()]
+        [
+            timeit.timeit(partial(reader, path), timer=timer, number=1)
+            for path, reader in work.items()
+        ]
         for _ in range(REPEATS)
     ]
     return np.min(rounds, axis=0).tolist()
@@ -60,7 +64,11 @@ def seconds(work: dict[Path, Callable[[Path], object]]) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    rows = parser.parse_args().rows
+    parser.add_argument(
+        "--cpu-time", action="store_true", help="of all threads; for a busy machine"
+    )
+    options = parser.parse_args()
+    rows, timer = options.rows, time.process_time if options.cpu_time else time.perf_counter
     print(f"{'dialect':36}{'seconds':>9}{'/ pandas':>10}{'/ a tenth of the rows':>23}")
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, name) for name in ("clean", "whole", "tenth")]
@@ -69,7 +77,7 @@ def main() -> None:
         for (name, clean, content), (*_, tenth) in cases:
             for path, data in zip(paths, (clean.encode(), content, tenth), strict=True):
                 path.write_bytes(data)
-            baseline, whole, part = seconds(work)
+            baseline, whole, part = seconds(work, timer)
             print(f"{name:36}{whole:9.3f}{whole / baseline:10.2f}{whole / part:23.1f}")
 
 

@@ -47,9 +47,13 @@ def _has_padding(codes: np.ndarray, ends: np.ndarray) -> bool:
     return any(codes.take(at, mode="clip").min() <= _SPACE for at in (ends[:-1], ends[1:] - 1))
 
 
-def all_start_with_digits(column: pa.ChunkedArray) -> bool:
-    firsts = (codes.take(ends[:-1], mode="clip") for codes, ends in _chunks(column))
-    return not column.null_count and all(f.min() >= _ZERO and f.max() <= _NINE for f in firsts)
+def first_characters(column: pa.ChunkedArray) -> set[int]:
+    """Return the bytes with which cells start."""
+    counts = sum(
+        np.bincount(codes.take(ends[:-1], mode="clip"), minlength=256)
+        for codes, ends in _chunks(column)
+    )
+    return set(np.flatnonzero(counts).tolist())
 
 
 def is_grouped_by(column: pa.ChunkedArray, sign: int) -> bool:

@@ -109,7 +109,7 @@ def as_text(data: bytes, encoding: str | None) -> bytes:
         data = _decode(data, encoding).replace("\ufeff", "").encode(errors="replace")
     data = data.rstrip(b"\0\x1a")  # left by a power cut, and by DOS
     if b"\r" in data:
-        data = (data.replace(b"\r", b"") if b"\r\n" in data else data).replace(b"\r", b"\n")
+        data = data.translate(None, b"\r") if b"\r\n" in data else data.replace(b"\r", b"\n")
     if b"\x1b" in data:
         data = _COLOURS.sub(b"", data)
     if b"\0" in data or _CONTROL.search(data, 0, _HEAD_BYTES):

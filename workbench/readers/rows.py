@@ -11,7 +11,7 @@ from pyarrow import csv as arrow_csv
 
 from workbench.errors import WorkbenchError
 from workbench.readers import limits
-from workbench.readers.cells import all_start_with_digits, characters, trimmed
+from workbench.readers.cells import characters, first_characters, trimmed
 from workbench.readers.hints import NO_SEPARATOR
 from workbench.readers.layout import Layout, filled, is_blank, is_comment, split
 from workbench.readers.opening import Notes
@@ -42,17 +42,18 @@ class Rows:
         """Return the cells, as a column of strings or integers for each of the layout's."""
         self._drop_cut_line(notes)
         self._drop_footer(notes)
-        body = self.data[self.layout.first_row.start :]
-        line_breaks = np.count_nonzero(np.frombuffer(body, np.uint8) == _NEWLINE)
-        limits.check_shape(int(line_breaks), self.layout.width)
-        columns = self._split_quickly(body)
+        if len(self.data) > limits.MOST_ROWS:  # or else it is too short to pass a limit
+            limits.check_shape(self.data.count(b"\n") - len(self.layout.above), self.layout.width)
+        columns = self._split_quickly()
         if columns is None:
             self._odd = {}
+            limits.check_shape(self.data.count(b"\n"), self.layout.width)  # short rows are padded
             rows = [cells for _, cells in self]
             columns = [
                 pa.chunked_array([[row[place] or None for row in rows]], pa.string())
                 for place in range(self.layout.width)
             ]
+        limits.check_shape(len(columns[0]), len(columns))
         notes += [
             f"{len(lines):,} line(s) {what}. The first is '{lines[0].strip():.60}'."
             for what, lines in self._odd.items()
@@ -100,16 +101,23 @@ class Rows:
         self._odd.setdefault("are not rows of the table, and were left out", []).append(text)
         return True
 
-    def _split_quickly(self, body: bytes) -> list[pa.ChunkedArray] | None:
+    def _body(self) -> bytes | memoryview:
+        """Return the rows as Arrow needs them, without a copy if they already are."""
+        start = self.layout.first_row.start
+        if self.layout.separator == " ":
+            return _single_spaced(self.data[start:])
+        header = f"{self.layout.above[-1].text}\n".encode() if self._header else b"\0"
+        if self.data.find(header[:1], start) >= 0:
+            return self.data[start:].replace(b"\n" + header, b"\n")
+        return memoryview(self.data)[start:]
+
+    def _split_quickly(self) -> list[pa.ChunkedArray] | None:
         """Let Arrow split the rows. Return None if some need more care than it gives."""
         separator, width = self.layout.separator, self.layout.width
-        if separator == " ":
-            body = _single_spaced(body)
-        elif f'{separator} "'.encode() in body[:_TAIL_BYTES]:
+        if separator != " " and f'{separator} "'.encode() in self.data[:_TAIL_BYTES]:
             return None
+        body = self._body()
         length = max(width, len(split(self.layout.first_row.text, separator)))
-        if self._header and self.layout.above and separator != " ":
-            body = body.replace(f"\n{self.layout.above[-1].text}\n".encode(), b"\n")
         text = {str(place): pa.string() for place in range(length)}
         typed = text | {str(place): pa.int64() for place in self.whole}
         table = self._parse(body, typed, careful=False)
@@ -119,7 +127,7 @@ class Rows:
             return None
         columns = [trimmed(c) if c.type == pa.string() else c for c in table.columns]
         strings = [column for column in columns if column.type == pa.string()]
-        if b'"' in body and any(_swallowed_rows(column, self.layout) for column in strings):
+        if b'"' in self.data and any(_swallowed_rows(column, self.layout) for column in strings):
             return None
         kept = columns if len(strings) < length else self._without_other_lines(columns)
         if kept is None or any(extra.null_count < len(extra) for extra in kept[width:]):
@@ -127,7 +135,7 @@ class Rows:
         return kept[:width]
 
     def _parse(
-        self, body: bytes, types: dict[str, pa.DataType], *, careful: bool
+        self, body: bytes | memoryview, types: dict[str, pa.DataType], *, careful: bool
     ) -> pa.Table | None:
         """Return Arrow's reading. If `careful`, it goes past lines that are not rows."""
         separator = self.layout.separator
@@ -137,12 +145,12 @@ class Rows:
 
         try:
             return arrow_csv.read_csv(
-                pa.BufferReader(body),
+                pa.BufferReader(pa.py_buffer(body)),
                 # Threads that call back into Python can hang the interpreter as it exits.
                 arrow_csv.ReadOptions(column_names=list(types), use_threads=not careful),
                 arrow_csv.ParseOptions(
                     delimiter=_UNUSED_SEPARATOR if separator == NO_SEPARATOR else separator,
-                    newlines_in_values=b'"' in body,
+                    newlines_in_values=b'"' in self.data,
                     invalid_row_handler=on_odd_row if careful else None,
                 ),
                 arrow_csv.ConvertOptions(
@@ -155,7 +163,7 @@ class Rows:
     def _without_other_lines(self, columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray] | None:
         """Remove comments, empty rows and repeated headers that have as many cells as a row."""
         first, separator = columns[0], self.layout.separator
-        if all_start_with_digits(first):
+        if not first.null_count and first_characters(first) <= set(b"0123456789"):
             return columns
         starts = {split(text, separator)[0] for text in self._repeats} | set(self._header[:1])
         no_digit_first = pc.or_(pc.less(first, "0"), pc.greater_equal(first, ":"))
@@ -219,9 +227,7 @@ def _no_row_is_odd(table: pa.Table) -> bool:
     first = table.column(0)
     if first.null_count or all(c.null_count for c in table.columns if c.type == pa.int64()):
         return False
-    if first.type != pa.string():
-        return True
-    return not any(is_comment(cell + " ") for cell in pc.unique(first).to_pylist())
+    return first.type != pa.string() or not first_characters(first) & set(b"#/% \t")
 
 
 def _looks_cut(last: list[str], whole: list[list[str]], width: int) -> bool:
