@@ -62,7 +62,7 @@ def is_grouped_by(column: pa.ChunkedArray, sign: int) -> bool:
         lengths, expected = np.diff(ends), 0
         for back in range(_GROUP_BYTES, int(lengths.max()) + 1, _GROUP_BYTES):
             reaching = lengths >= back
-            expected += np.count_nonzero(reaching)
+            expected += int(np.count_nonzero(reaching))
             if (reaching & (codes.take(ends[1:] - back, mode="clip") != sign)).any():
                 return False
         firsts = codes.take(ends[:-1], mode="clip")
