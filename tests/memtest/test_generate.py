@@ -211,3 +211,19 @@ def test_narrower_warps_give_the_same_fault_at_their_own_cost():
 def test_bad_options_are_explained(options, message):
     with pytest.raises(wb.WorkbenchError, match=message):
         wb.generate_tests("gpu_gather", **options)
+
+
+def test_fixed_row_pointers_still_show_the_scatter_and_are_named_in_the_remedy():
+    suite = wb.generate_tests("gpu_spmv", inputs=wb.run_kernel("gpu_spmv"))
+    assert suite.trials == 1 and (9, "uncoalesced") in found(suite)
+    assert "where starts sends it in columns" in suite.tests[0].remedy
+
+
+def test_a_fault_that_costs_next_to_nothing_is_mentioned_but_is_no_test(generate):
+    suite = generate(
+        "global float *out",
+        "local float t[128]; t[2 * l] = i; float x = i;\n"
+        "for (int j = 0; j < 999; j++) x = x * x + 1; out[i] = x;",
+        inputs={"out": zeros(256)},
+    )
+    assert not suite.tests and "A fault shows on line 2" in repr(suite)

@@ -244,12 +244,13 @@ def _took_line(machine: Machine, work: Work, core: int, done: int) -> None:
         state.unit_cycle = request.retry_cycle
         return
     request.collisions = 0
-    state.unit_cycle += 1
     state.request_done_cycle = max(state.request_done_cycle, done)
     while request.sectors:
         request.sectors &= request.sectors - 1
         state.next_sector += 1
-    if state.next_sector == state.end_sector:
+    ended = state.next_sector == state.end_sector
+    state.unit_cycle += ended or work.operations[request.operation].spared != Spared.EXTRA_LINES
+    if ended:
         slot, state.unit_slot = state.unit_slot, NONE
         warp = machine.warps[core, slot]
         warp.ready_cycle, warp.cause = state.unit_cycle, request.operation

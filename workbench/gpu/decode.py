@@ -30,7 +30,7 @@ class Decoded(NamedTuple):
 def decode(kernel: Kernel, core: CoreSpec) -> Decoded:
     """Give each instruction its unit, its latency, and the registers that it waits for."""
     operations = np.zeros(len(kernel.instructions), OPERATION)
-    reads, sources = _reads(kernel), []
+    reads, sources = _reads(kernel), list[int]()
     for number, item in enumerate(kernel.instructions):
         result = NONE if item.type == Type.VOID else number
         unit, issue_cycles, latency_cycles = _timing(kernel, item, core)

@@ -32,6 +32,7 @@ class Spared(IntEnum):
     BANK_CONFLICTS = 1
     THRASHING = 2
     ROW_CONFLICTS = 3
+    EXTRA_LINES = 4  # all of a request's lines pass the load-store unit in one cycle
 
 
 OPERATION = np.dtype(

@@ -10,7 +10,7 @@ from workbench.memtest.confirm import Loss, measure_loss
 from workbench.memtest.explain import explain
 from workbench.memtest.flow import Flow
 from workbench.memtest.kinds import KINDS, LANE_KINDS, symptom
-from workbench.memtest.result import FOUND, PROVED, SEARCHED, UNREACHED, MemoryTest
+from workbench.memtest.result import FOUND, PROVED, SEARCHED, SEEN, UNREACHED, MemoryTest
 from workbench.memtest.space import as_inputs
 from workbench.memtest.static import FINE, POOR, UNDECIDED, Access
 from workbench.memtest.store import ACCESS_COLUMNS, COVERAGE_COLUMNS
@@ -129,11 +129,11 @@ def _status(
     if loss and loss.hidden_by:
         return (
             SEARCHED,
-            f"seen, but it goes once line {', '.join(map(str, loss.hidden_by))} is mended",
+            f"{SEEN} it goes once line {', '.join(map(str, loss.hidden_by))} is mended",
         )
     if loss:
         return SEARCHED, (
-            f"seen, but it loses {max(0, loss.cycles):,} cycles, under "
+            f"{SEEN} it loses {max(0, loss.cycles):,} cycles, under "
             f"{KINDS[target.kind].least_loss:.0%} of the launch"
         )
     unproved = [access for access in accesses if not access.proofs[target.kind]]

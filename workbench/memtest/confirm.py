@@ -20,6 +20,7 @@ from workbench.memtest.kinds import (
 from workbench.memtest.trials import Target, Trial
 
 _SPARED = {
+    UNCOALESCED: Spared.EXTRA_LINES,
     BANK_CONFLICT: Spared.BANK_CONFLICTS,
     THRASHING: Spared.THRASHING,
     ROW_CONFLICT: Spared.ROW_CONFLICTS,
@@ -44,6 +45,10 @@ def measure_loss(device: Device, run: Run, trial: Trial, target: Target) -> Loss
     """
     least = KINDS[target.kind].least_loss * trial.cycles
     ideal = _time_without(device, run, trial, [target]).cycles
+    if target.kind == UNCOALESCED:
+        # A lane that walks its own run fetches ahead, a sector at a time, which packing loses.
+        # Then the scatter costs at least its turns through the load-store unit.
+        ideal = min(ideal, _time_without(device, run, trial, [target], pack=False).cycles)
     alone = Loss(trial.cycles - ideal, ideal, (), trial.cycles - ideal >= least)
     poor = [
         other
@@ -64,14 +69,16 @@ def measure_loss(device: Device, run: Run, trial: Trial, target: Target) -> Loss
     return alone
 
 
-def _time_without(device: Device, run: Run, trial: Trial, targets: Iterable[Target]) -> Timing:
+def _time_without(
+    device: Device, run: Run, trial: Trial, targets: Iterable[Target], *, pack: bool = True
+) -> Timing:
     work = run.work._replace(
         operations=run.work.operations.copy(), addresses=run.work.addresses.copy()
     )
     scattered: list[int] = []
     for target in targets:
         guilty = list(trial.symptoms[target].guilty)
-        if target.kind == UNCOALESCED:
+        if target.kind == UNCOALESCED and pack:
             scattered += guilty
         else:
             work.operations["spared"][guilty] = _SPARED[target.kind]

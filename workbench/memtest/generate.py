@@ -107,7 +107,7 @@ def generate_tests(
         trials=trials.count,
         exhausted=exhausted,
         worst_cycles=trials.worst_cycles or None,
-        typical=typical and _as_result(device, typical),
+        typical=_as_result(device, typical) if typical else None,
         tests=tuple(tests),
         bugs=tuple(trials.bugs.values()),
         accesses=access_table(accesses, typical),

@@ -13,6 +13,7 @@ from workbench.memtest.kinds import KINDS
 from workbench.memtest.subject import Subject
 
 FOUND, PROVED, SEARCHED, UNREACHED = "found", "proved fine", "searched", "never reached"
+SEEN = "seen, but"
 _COLUMNS = (
     "kind", "line", "cycles", "cycles_lost", "ideal_cycles", "typical_cycles", "cost", "ideal_cost",
     "typical_cost", "unit", "found_by", "file", "source", "remedy",
@@ -197,6 +198,11 @@ class Suite:
         ]
         if lines:
             doubts.append(f"No input tried reached line {', '.join(map(str, lines))}.")
+        seen = self.coverage.loc[self.coverage["reason"].str.startswith(SEEN), "line"].unique()
+        if minor := [str(line) for line in seen if all(t.line != line for t in self.tests)]:
+            doubts.append(
+                f"A fault shows on line {', '.join(minor)}, but does not count: see coverage."
+            )
         if self.exhausted:
             doubts.append("The search stopped at max_trials. More trials may find more.")
         return [*doubts, *self.notes]

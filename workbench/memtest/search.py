@@ -145,7 +145,11 @@ class Search:
                     continue
                 crowd = int(trial.lanes[block]).bit_length() // 3
                 for across in (False,) if lanes else (True, False):
-                    settings = {"kind": target.kind, "pattern": pattern, "across": across}
+                    settings: dict[str, Any] = {
+                        "kind": target.kind,
+                        "pattern": pattern,
+                        "across": across,
+                    }
                     ask = partial(Solver.clash, access=access.number, **settings)
                     name = (access.item.operands[0], target.kind, across, crowd)
                     yield name, trial, int(trial.fullest_group[block]), ask
@@ -205,7 +209,7 @@ class Search:
         return changed
 
     def _pick(self, choices: Sequence[Any]) -> Any:
-        return choices[self._rng.integers(len(choices))]
+        return choices[int(self._rng.integers(len(choices)))]
 
 
 def _compared_constants(flow: Flow) -> list[float]:

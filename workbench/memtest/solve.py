@@ -126,7 +126,7 @@ class Solver:
         """Solve the first few lanes at once, then twice as many, for as long as that works."""
         solution: Solution = {}
         lanes, last_step = [term.expression for term in terms], self.steps + _STEPS_A_GOAL
-        count, wants = least, []
+        count, wants = least, list[Expression]()
         while len(wants) < len(lanes) >= least and self.steps < last_step:
             wants += [wish(lanes[n], lanes[:n]) for n in range(len(wants), min(count, len(lanes)))]
             model = self._check(terms[:count], wants)

@@ -8,7 +8,7 @@ import numpy as np
 from workbench.gpu.device import Device
 from workbench.gpu.lanes import Coalescer, Cost, count_passes, count_sectors, make_coalescer
 from workbench.kernel.ir import Instruction, Location, Op, Space
-from workbench.memtest.flow import Flow, buffers_of
+from workbench.memtest.flow import Flow, buffers_of, trace_flow
 from workbench.memtest.kinds import BANK_CONFLICT, KINDS, ROW_CONFLICT, THRASHING, UNCOALESCED
 from workbench.memtest.shapes import Shape, Shapes
 
@@ -50,6 +50,7 @@ def classify(
     coalescer = make_coalescer(platform, max((i.access_bytes for i in traced.values()), default=1))
     all_fit = _loads_fit_l1(device, list(traced.values()), buffer_bytes)
     pointers = {parameter.name for parameter in kernel.parameters if parameter.is_pointer}
+    from_buffers = trace_flow(kernel, pointers).inputs
     accesses = []
     for number, item in traced.items():
         buffers = buffers_of(kernel, item)
@@ -67,7 +68,7 @@ def classify(
         guards = tuple(dict.fromkeys(kernel.instructions[end].location for end in ends))
         buffer = " or ".join(kernel.buffers[buffer].name for buffer in buffers)
         loose = shapes.at(item.operands[0], item.block).loose
-        scattered = tuple(sorted(flow.inputs[item.operands[0]] & pointers)) if loose else ()
+        scattered = tuple(sorted(from_buffers[item.operands[0]])) if loose else ()
         facts = (verdict, reason, names, scattered, guards, proofs)
         accesses.append(Access(number, item, buffer, *facts))
     return accesses

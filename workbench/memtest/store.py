@@ -36,7 +36,7 @@ def save_suite(suite: Suite, folder: PathLike) -> Path:
     folder = Path(folder)
     earlier = _earlier_files(folder)
     document = {"format": SUITE_FORMAT, **suite.to_dict()}
-    cases = [*zip(suite.tests, document["tests"], strict=True)]
+    cases: list[tuple[Any, Any]] = [*zip(suite.tests, document["tests"], strict=True)]
     cases += zip(suite.bugs, document["bugs"], strict=True)
     for case, entry in [*cases, (suite.typical, document["typical"])]:
         for role in ("inputs", "outputs"):

@@ -44,7 +44,7 @@ def _banks(ax: Axes, lanes: pd.DataFrame) -> str:
     _wires(ax, lanes["lane"], lanes["bank"], banks, list(colours[lanes["bank"]]))
     ax.bar(passes.index, _BOX_HEIGHT, _BOX_WIDTH, -_BOX_HEIGHT, color=list(colours))
     for bank, count in passes[passes > 1].items():
-        ax.text(bank, -_BOX_HEIGHT / 2, count, ha="center", va="center", size=7, color="white")
+        ax.text(bank, -_BOX_HEIGHT - 0.02, count, ha="center", va="top", size=8, color=canvas.RED)
     ax.set_xticks(range(0, banks, max(1, banks // 8)))
     ax.set_xlabel("Bank, with the passes that it needs")
     return f"warp {lanes['warp'].iloc[0]} needs {passes.max()} pass{'es' * int(passes.max() > 1)}"
@@ -58,7 +58,7 @@ def _wires(ax: Axes, lanes: Any, places: Any, boxes: int, colours: list[str]) ->
         ax.text(lane, 1.06, str(lane), ha="center")
     ax.scatter(lanes, np.ones(len(lanes)), s=min(40, 800 / span), color=canvas.BLUE, zorder=3)
     ax.bar(range(boxes), _BOX_HEIGHT, _BOX_WIDTH, -_BOX_HEIGHT, color="#d5d5d5")
-    ax.set(xlim=(-1, span), ylim=(-_BOX_HEIGHT - 0.03, 1.17))
+    ax.set(xlim=(-1, span), ylim=(-_BOX_HEIGHT - 0.12, 1.17))
     ax.set_yticks([-_BOX_HEIGHT / 2, 1], ["Memory", "Lane"])
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
