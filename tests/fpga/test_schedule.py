@@ -177,3 +177,7 @@ def test_dataflow_overlaps_stages_as_far_as_their_data_allows(write, index, over
     assert serial.cycles - flowing.cycles == pytest.approx(2000 * overlaps, abs=100)
     assert flowing.lines["cycles"].sum() == flowing.cycles
     assert serial.compare(flowing).outputs_equal
+
+
+def test_a_struct_that_passes_through_a_function_is_only_registers():
+    assert wb.profile("particles").loops["interval"].item() == 4  # the float addition

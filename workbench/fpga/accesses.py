@@ -52,6 +52,11 @@ class MemoryPlan:
             varies = item.op in MEMORY_OPS or item.op == Op.PHI or self._is_item_id(number)
             if varies or self._by_item.intersection(item.operands):
                 self._by_item.add(number)
+        self._indexed = {
+            item.buffer
+            for number, item in enumerate(self.kernel.instructions)
+            if item.access_bytes and len(self._address(number).terms) > 1
+        }
         self.accesses = {
             number: self._off_chip(number) if self._is_off_chip(number) else self._on_chip(number)
             for block in self.kernel.blocks
@@ -178,7 +183,7 @@ class MemoryPlan:
         if item.buffer == UNKNOWN_BUFFER:
             return Access(cycles, (Port("the ports of on-chip memory", item.space, spec.ports),))
         buffer = self.kernel.buffers[item.buffer]
-        if _is_in_registers(buffer):
+        if _is_in_registers(buffer, item.buffer in self._indexed):
             return Access(chained_cycles(self.platform, self.platform.operators.logic_ns))
         banks: list[tuple[int, ...]] = [()]
         for dimension, kind, factor in _splits(buffer):
@@ -231,6 +236,9 @@ def _splits(buffer: Buffer) -> list[tuple[int, str, int]]:
     return [(dimension, *split) for dimension, split in found.items()]
 
 
-def _is_in_registers(buffer: Buffer) -> bool:
+def _is_in_registers(buffer: Buffer, is_indexed: bool) -> bool:
+    """An array needs no RAM if it is split completely, or all its indices are constants."""
+    if buffer.size_bytes is None:
+        return False
     parts = math.prod(factor for _, _, factor in _splits(buffer))
-    return buffer.size_bytes is not None and parts == math.prod(buffer.shape)
+    return not is_indexed or (bool(buffer.partitions) and parts == math.prod(buffer.shape))

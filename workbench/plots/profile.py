@@ -38,7 +38,10 @@ def plot_comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     ax, places = _bar_axes(ax, len(rows), comparison.after.simulated), np.arange(len(rows))
     for shift, side, colour in ((-0.2, "before", GREY), (0.2, "after", BLUE)):
         label = f"{side.title()}: {getattr(comparison, side).cycles:,} in all"
-        ax.barh(places + shift, rows[f"cycles_{side}"].fillna(0), 0.4, color=colour, label=label)
+        cycles = rows[f"cycles_{side}"].fillna(0)
+        bars = ax.barh(places + shift, cycles, 0.4, color=colour, label=label)
+        ax.bar_label(bars, [f"{n:,.0f}" if n else "" for n in cycles], padding=2, fontsize=7)
+    ax.margins(x=0.12)
     numbers = rows["line_after"].fillna(rows["line_before"])
     labels = map(_label, numbers, rows["source_after"].fillna(rows["source_before"]))
     ax.set_yticks(places, list(labels), family="monospace", fontsize=8)

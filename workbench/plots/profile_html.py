@@ -13,8 +13,10 @@ _CONTEXT_LINES = 3
 _MOST_ROWS = 40
 _TEXTS = ("source", "before", "after")
 _CELL = "padding:0 .6em;border:0;line-height:1.45;white-space:nowrap"
+_HEAD = f"{_CELL};white-space:normal;vertical-align:bottom"
 _CODE = (
-    f"{_CELL};text-align:left;white-space:pre;font-family:monospace;max-width:46em;overflow:hidden"
+    f"{_CELL};text-align:left;white-space:pre;font-family:monospace;"
+    "overflow:hidden;text-overflow:ellipsis"
 )
 _GAP = f'<tr style="background:none"><td colspan="99" style="{_CODE};opacity:.5">...</td></tr>'
 _TITLES = {
@@ -68,7 +70,7 @@ def comparison_html(comparison: Comparison) -> str:
     for row, file, previous in zip(lines.to_dict("records"), files, files.shift(), strict=True):
         cells = [
             _number(row[f"line_{side}"], dim=True, grouped=False)
-            + _code(row[f"source_{side}"] or "", (row[f"cycles_{side}"] or 0) / hottest)
+            + _code(row[f"source_{side}"] or "", (row[f"cycles_{side}"] or 0) / hottest, 26)
             + _number(row[f"cycles_{side}"])
             for side in ("before", "after")
         ]
@@ -94,8 +96,8 @@ def _listing(heads: list[str], rows: list[str], busy: pd.Series) -> str:
         elif body[-1:] != [_GAP]:
             body.append(_GAP)
     head = "".join(
-        f'<th style="{_CELL};text-align:{"left" if name in _TEXTS else "right"}">'
-        f"{escape(name)}</th>"
+        f'<th style="{_HEAD};text-align:{"left" if name in _TEXTS else "right"}">'
+        f"{escape(name.replace('_', ' '))}</th>"
         for name in heads
     )
     return (
@@ -110,10 +112,11 @@ def _titled(title: str, table: str) -> str:
     )
 
 
-def _code(text: str, heat: float) -> str:
+def _code(text: str, heat: float, width_em: int = 42) -> str:
     # The root keeps a line with a few per cent of the hottest one's cycles in sight.
     shade = f";background:rgba(213,94,0,{0.6 * max(0, heat) ** 0.5:.3f})" if heat else ""
-    return f'<td style="{_CODE}{shade}">{escape(text.expandtabs(4))}</td>'
+    style = f"{_CODE};max-width:{width_em}em{shade}"
+    return f'<td style="{style}" title="{escape(text.strip())}">{escape(text.expandtabs(4))}</td>'
 
 
 def _shown(value: Any) -> bool:
