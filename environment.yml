@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - pip
   - capstone>=5.0,<6
+  - cloudpickle>=3
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jinja2>=3.1
@@ -14,6 +15,7 @@ dependencies:
   - jupyterlab>=4.2
   - llvmlite>=0.50
   - matplotlib-base>=3.9
+  - nbclient>=0.10
   - nbconvert-core>=7.16
   - nbformat>=5.10
   - numba>=0.68

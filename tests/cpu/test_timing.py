@@ -118,6 +118,19 @@ def test_corunners_take_lines_of_l2_but_never_change_what_runs():
     assert beside["L2D_CACHE_REFILL"] > 1.2 * alone["L2D_CACHE_REFILL"]
 
 
+def test_a_corunner_that_waits_for_its_store_buffer_does_not_hold_l2(write):
+    # 8 KiB misses the teaching core's L1 every time, and is used too often to leave its L2.
+    source = write(
+        "l2.c",
+        "volatile char b[8192]; int main(void) { for (int i = 0; i < 32 * 5000; i += 32) b[i % 8192]; }",
+    )
+    options = {"platform": "simple", "caches": "warm", "runs": 2}
+    alone, beside = (
+        wb.measure(source, corunners=c, **options)["cycles"].mean() for c in ([], ["stream_write"])
+    )
+    assert 0 <= beside - alone <= 5000 * 2  # at worst, behind its read and its write-back
+
+
 def test_any_program_can_be_a_corunner_even_an_endless_one(write):
     endless = write(
         "busy.c",

@@ -12,7 +12,7 @@ def profile(program: Any, *, platform: Any = None, **options: Any) -> Any:
     Parameters
     ----------
     program, platform
-        As for `measure`, whose options this takes too. A kernel runs on "fpga" by default.
+        As for `measure`, whose options this takes too. A .cl file runs on "fpga" by default.
 
     Other Parameters
     ----------------
@@ -34,7 +34,7 @@ def profile(program: Any, *, platform: Any = None, **options: Any) -> Any:
         from workbench.campaign.task_profile import profile_task
 
         return profile_task(program, platform=platform, **options)
-    loaded = kernel_platform(platform)
+    loaded = kernel_platform(program, platform)
     if loaded.kind == "fpga":
         from workbench.campaign.fpga import profile_on_fpga
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
-from workbench.catalog.kernels import is_kernel
+from workbench.catalog.kernels import is_kernel, load_kernel_task
 from workbench.catalog.platforms import PlatformLike, load_platform
 from workbench.catalog.tasks import Program, Task, flatten_inputs, load_task, overlay
 from workbench.errors import WorkbenchError
@@ -40,7 +40,7 @@ class Source(Protocol):
 def open_source(program: Program, **options: Any) -> Source:
     """Build a program for its platform."""
     if is_kernel(program):
-        platform = kernel_platform(options.pop("platform", None))
+        platform = kernel_platform(program, options.pop("platform", None))
         if platform.kind == "fpga":
             from workbench.campaign.fpga import open_fpga_source
 
@@ -62,8 +62,9 @@ def open_source(program: Program, **options: Any) -> Source:
     return CpuSource(task, platform, corunners)
 
 
-def kernel_platform(platform: PlatformLike | None) -> Any:
-    """Return the platform for a kernel: the FPGA, unless another is named."""
+def kernel_platform(program: Program, platform: PlatformLike | None) -> Any:
+    """Return the platform for a kernel: the one named, or its own file's, or the FPGA."""
+    platform = platform or load_kernel_task(program).platform
     loaded = None if platform == "host" else load_platform(platform or "fpga")
     if loaded is None or loaded.kind == "cpu":
         raise WorkbenchError("That platform runs C tasks. An OpenCL kernel needs fpga or gpu.")

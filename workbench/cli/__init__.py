@@ -2,11 +2,10 @@
 
 import sys
 import warnings
-from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from workbench.cli import lab, measure, memtest, profile, report, select, wcet
 from workbench.errors import WorkbenchError
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -18,9 +17,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _name in ("report", "measure", "select", "wcet", "profile", "memtest", "lab"):
-    if find_spec(f"workbench.cli.{_name}"):
-        app.command()(getattr(import_module(f"workbench.cli.{_name}"), _name))
+for _command in (
+    report.report,
+    measure.measure,
+    select.select,
+    wcet.wcet,
+    profile.profile,
+    memtest.memtest,
+    lab.lab,
+):
+    app.command()(_command)
 
 
 def main() -> None:

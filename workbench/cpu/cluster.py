@@ -7,7 +7,13 @@ import numpy as np
 
 from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.catalog.events import EVENT_SLOTS, Event
-from workbench.cpu.hierarchy import Hierarchy, make_hierarchy, reset_hierarchy, serve
+from workbench.cpu.hierarchy import (
+    Hierarchy,
+    make_hierarchy,
+    reset_hierarchy,
+    serve,
+    store_buffer_wait,
+)
 from workbench.cpu.mmu import KERNEL_SPACE
 from workbench.cpu.requests import CYCLES, REQUEST
 from workbench.jit import Record, inner_inline, jit, record, signed, unsigned
@@ -89,17 +95,19 @@ def replay(cluster: Cluster, requests: np.ndarray, counts: np.ndarray, stride: i
     """
     hierarchy, background, corunners, handler_counts, unread_counts, state = cluster
     cycle, place = state.cycle, 0
-    handler_place, resume_gap = -1, 0  # where the handler has got to, if it is running
+    handler_place = -1  # where the handler has got to, if it is running
+    spent, handler_spent = 0, 0  # how much of the next request's gap has passed already
     while place < len(requests):
         request = requests[unsigned(place)]
         row = counts[unsigned(signed(request.instruction) * stride)]
-        gap, core, space = signed(request.gap_cycles) - resume_gap, 0, 0
+        gap, core, space = signed(request.gap_cycles) - spent, 0, 0
         if handler_place >= 0:
             request, space = background[handler_place], KERNEL_SPACE
-            gap = signed(request.gap_cycles) + state.exception_cycles * (handler_place == 0)
+            gap = signed(request.gap_cycles) - handler_spent
         elif state.tick_cycle <= cycle + gap:
             before_tick = max(0, state.tick_cycle - cycle)
-            cycle, resume_gap, handler_place = cycle + before_tick, resume_gap + before_tick, 0
+            cycle, spent = cycle + before_tick, spent + before_tick
+            handler_place, handler_spent = 0, -state.exception_cycles
             _count_interrupt(handler_counts, row)
             continue
         asked = cycle + gap
@@ -107,15 +115,18 @@ def replay(cluster: Cluster, requests: np.ndarray, counts: np.ndarray, stride: i
             core = space = state.corunner + 1
             request, row = background[corunners[state.corunner].next], unread_counts
             asked = state.corunner_cycle
-        done = serve(hierarchy, core, space, request, asked, row)
+        # A request that must wait takes a later turn, or it would book L2 ahead of earlier ones.
+        wait = store_buffer_wait(hierarchy, core, space, request, asked, row)
+        done = asked + wait if wait else serve(hierarchy, core, space, request, asked, row)
+        served, waited_gap = wait == 0, signed(request.gap_cycles) if wait else 0
         if core:
-            _advance_corunner(state, corunners, background, done)
+            _advance_corunner(state, corunners, background, done, served)
         elif handler_place < 0:
             if stride:
                 row[CYCLES] += done - asked
-            cycle, place, resume_gap = done, place + 1, 0
+            cycle, place, spent = done, place + served, waited_gap
         else:
-            handler_place += 1
+            handler_place, handler_spent = handler_place + served, waited_gap
             if handler_place == state.handler_end:
                 handler_place, done = -1, done + state.exception_cycles
                 # Ticks that fell inside the handler are lost, so the task always makes progress.
@@ -138,12 +149,14 @@ def _count_interrupt(handler_counts: np.ndarray, row: np.ndarray) -> None:
 
 @inner_inline
 def _advance_corunner(
-    state: Record, corunners: np.ndarray, background: np.ndarray, done: int
+    state: Record, corunners: np.ndarray, background: np.ndarray, done: int, served: bool
 ) -> None:
-    """Move the co-runner that was just served to its next request, and find whose turn it is."""
+    """Move on the co-runner whose turn it was, and find whose turn is next."""
     other = corunners[state.corunner]
-    other.next = other.next + 1 if other.next + 1 < other.end else other.first
-    other.due_cycle = state.corunner_cycle = done + signed(background[other.next].gap_cycles)
+    if served:
+        other.next = other.next + 1 if other.next + 1 < other.end else other.first
+        done += signed(background[other.next].gap_cycles)
+    other.due_cycle = state.corunner_cycle = done
     for number in range(len(corunners)):
         if corunners[number].due_cycle < state.corunner_cycle:
             state.corunner, state.corunner_cycle = number, corunners[number].due_cycle

@@ -78,6 +78,23 @@ def reset_hierarchy(hierarchy: Hierarchy, seed: int) -> None:
 
 
 @inner_inline
+def store_buffer_wait(
+    hierarchy: Hierarchy, core: int, space: int, request: Record, cycle: int, row: np.ndarray
+) -> int:
+    """Return how long a store that will miss must wait for room, before it can be served."""
+    if request.access != Access.STORE:
+        return 0
+    done_cycles = hierarchy.data.store_done_cycles[core]
+    wait = done_cycles[_first_free(done_cycles)] - cycle
+    line = physical_line(hierarchy.mmu.state, space << SPACE_SHIFT | signed(request.address))
+    if wait <= 0 or lookup(hierarchy.data.l1d, core, line) != MISS:
+        return 0
+    row[Event.STORE_BUFFER_FULL.value] += 1
+    row[Event.STALL_STORE.value] += wait
+    return wait
+
+
+@inner_inline
 def serve(
     hierarchy: Hierarchy, core: int, space: int, request: Record, cycle: int, row: np.ndarray
 ) -> int:
@@ -156,13 +173,10 @@ def _first_use(
     l1d = data.l1d
     if slot == MISS:
         row[Event.L1D_CACHE_REFILL.value] += 1
-        entry = _first_free(data.store_done_cycles[core])
-        if storing and data.store_done_cycles[core, entry] > cycle:
-            row[Event.STORE_BUFFER_FULL.value] += 1
-            cycle = data.store_done_cycles[core, entry]
         slot = victim(l1d, core, line)
         _refill(l1d, uncore, slot, line, cycle, row)
         if storing:
+            entry = _first_free(data.store_done_cycles[core])
             data.store_done_cycles[core, entry] = l1d.slots[slot].ready_cycle
     l1d.slots[slot].prefetched = False
     if storing:
