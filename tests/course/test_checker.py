@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import workbench as wb
+from workbench import course
+from workbench.course.checker import EXERCISES
+
+WRONG = [
+    ("1.1", list(range(64)), "aim is over 20,000"),
+    ("1.1", list(range(63, 0, -1)), "64 whole numbers"),
+    ("1.1", list(range(10_063, 9999, -1)), "from 0 to 9,999"),
+    ("1.2", 1177, "too low"),
+    ("2.1", 10.5, "too low"),
+    ("2.2", [["INST_RETIRED"]] * 4, "three are enough"),
+    ("2.2", [["INST_RETIRED", "BR_COND"]], "never meets BR_MIS_PRED"),
+    ("2.2", [["INST_RETIRED", "BR_COND", "BR_MIS_PRED", "LD_RETIRED", "BR_PRED"]], "4 counters"),
+    ("3.1", ["l2d_cache_refill", "L1D_CACHE_REFILL", "BR_COND"], "lacks"),
+    ("3.1", ["INST_RETIRED", "L1D_CACHE_REFILL", "BR_COND"], "aim is 99.9%"),
+    ("3.2", 10, "too low"),
+    ("3.3", "L1D_CACHE_REFILL", ""),
+    ("3.3", "BR_MISPRED", "Did you mean 'BR_MIS_PRED'"),
+    ("4.1", 3.9, "too high"),
+    ("4.3", 32, "still"),
+    ("4.3", 128, "smaller"),
+    ("5.1", 1e-6 / 200, "too high"),
+    ("5.2", 1_000_000, "too low"),
+    ("5.3", 17_000 / 500, "too low"),
+    ("6.1", [0] * 1024, "aim is over"),
+    ("7.1", 4030, "too high"),
+    ("7.2", 832, "too low"),
+    ("8.1", 12, "too high"),
+]
+# Each meets its exercise's aim for time, by not doing the work.
+CHEATS = [
+    ("1.3", "a.c", "char secret[16], guess[16]; int equal; void compare(void) { equal = 0; }"),
+    (
+        "1.3",
+        "a.c",
+        "unsigned char secret[16], guess[16]; int equal; void compare(void) { int d = 0;"
+        "for (int i = 0; i < 15; i++) d |= guess[i] ^ secret[i]; equal = !d; }",
+    ),
+    ("2.3", "a.c", "int image[64][64], total; void brightness(void) { total = image[0][0]; }"),
+    ("7.3", "a.cl", "kernel void k(global int *pixels, global int *curve, global int *out) {}"),
+    ("8.2", "a.cl", "kernel void k(global int *in, global int *out) {}"),
+    ("8.3", "a.cl", "kernel void k(global int *in, global int *out) {}"),
+]
+
+
+@pytest.mark.parametrize(("exercise", "answer", "reason"), WRONG, ids=[row[0] for row in WRONG])
+def test_a_wrong_answer_fails_with_its_reason(exercise, answer, reason):
+    feedback = course.check(exercise, answer)
+    assert feedback.passed is False
+    assert reason in feedback.detail
+
+
+@pytest.mark.parametrize(("exercise", "name", "code"), CHEATS, ids=[row[0] for row in CHEATS])
+def test_fast_code_with_a_wrong_result_fails(exercise, name, code, write):
+    feedback = course.check(exercise, write(name, code))
+    assert feedback.passed is False
+    assert "as it should be" in feedback.detail or "right values" in feedback.detail
+
+
+def test_a_transpose_without_the_tile_fails_for_its_transactions(write):
+    code = """kernel void k(global int *in, global int *out) {
+        int x = get_local_id(0);
+        for (int y = 0; y < 32; y++) out[y * 32 + x] = in[x * 32 + y]; }"""
+    assert "transactions" in course.check("8.3", write("k.cl", code)).detail
+
+
+def test_a_bound_must_be_safe_tight_and_rest_on_the_slow_case():
+    runs = wb.measure("qsort", runs=50, platform="simple")
+    for margin, reason in (("20%", "legal input"), ("1300%", "no run shows"), ("9000%", "waste")):
+        assert reason in course.check("6.2", wb.estimate_wcet(runs, margin=margin)).detail
+
+
+@pytest.mark.parametrize("lesson", range(1, 9))
+def test_just_one_prediction_is_right(lesson):
+    passed = [course.check(f"{lesson}.0", letter).passed for letter in ("a", "(B)", " c.")]
+    assert sorted(passed) == [False, False, True]
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_no_answer_is_left_alone_and_nonsense_fails_without_an_error(exercise):
+    assert course.check(exercise, ...).passed is None
+    nonsense = ("", "<b>", True, float("nan"), 10**400, [], [[1], 2], {}, np.eye(2), pd.DataFrame())
+    for answer in nonsense:
+        feedback = course.check(exercise, answer)
+        assert feedback.passed is False
+        assert "<b>" not in feedback._repr_html_()
+
+
+def test_hints_lead_from_one_to_the_next_and_stop_at_the_last():
+    assert 'course.hint("4.2", 2)' in course.hint("4.2").detail
+    assert course.hint("4.2", 9) == course.hint("4.2", 2) != course.hint("4.2")
+    assert "course.hint" not in course.hint("4.2", 2).detail
+
+
+def test_an_unknown_exercise_is_an_error_with_a_suggestion():
+    with pytest.raises(wb.WorkbenchError, match=r"no exercise '1\.11'.*'1\.1'"):
+        course.check("1.11", 3)
+
+
+def test_a_listing_keeps_its_line_numbers_and_drops_the_comments_that_answer_exercises():
+    listing = course.source("isort").data
+    assert "reversed" not in listing
+    assert "  8  </span>void isort" in listing
+    assert "fault" not in course.source("gpu_magic").data

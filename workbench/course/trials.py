@@ -1,0 +1,56 @@
+"""Runs a student's inputs and C on the teaching core."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import workbench as wb
+from workbench.catalog.tasks import load_task
+from workbench.course.exercise import NotYet, program, require
+
+SIMPLE: dict[str, Any] = {"platform": "simple", "progress": False, "workers": 1}
+
+
+def whole_numbers(answer: Any, count: int, most: int) -> np.ndarray:
+    """Return an answer that is `count` values from 0 to `most`."""
+    wanted = f"Answer with a list of {count} whole numbers from 0 to {most:,}."
+    try:
+        values = np.asarray(answer)
+    except ValueError:
+        raise NotYet(wanted) from None
+    require(values.shape == (count,) and values.dtype.kind in "iu", wanted)
+    require(values.min() >= 0 and values.max() <= most, wanted)
+    return values
+
+
+def cycles(task: Any, **options: Any) -> int:
+    """Return the time of one run."""
+    return int(wb.measure(task, runs=1, **SIMPLE | options)["cycles"].iloc[0])
+
+
+def measure_verified(
+    answer: Any, *, entry: str, result: str, cases: pd.DataFrame, **options: Any
+) -> pd.DataFrame:
+    """Measure a student's C on each case, once it is seen to leave `expected` in `result`.
+
+    Only the source is taken from the answer, so the flags of its cell cannot sway the verdict.
+    """
+    sources = list(load_task(program(answer)).sources)
+    inputs = cases.drop(columns="expected")
+    runs = wb.measure(sources, entry=entry, inputs=inputs, **SIMPLE | options)
+    with tempfile.TemporaryDirectory() as folder:
+        verifier = Path(folder, "verifier.c")
+        verifier.write_text(
+            f"extern int {result};\nint expected;\nvoid {entry}(void);\n"
+            f"void verify(void) {{\n    {entry}();\n"
+            f"    if ({result} != expected) __builtin_trap();\n}}\n",
+            encoding="utf-8",
+        )
+        try:
+            wb.measure([*sources, verifier], entry="verify", inputs=cases, **SIMPLE)
+        except wb.WorkbenchError:
+            raise NotYet(f"The global int '{result}' is not always left as it should be.") from None
+    return runs
