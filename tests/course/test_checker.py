@@ -20,7 +20,7 @@ WRONG = [
     ("3.2", 10, "too low"),
     ("3.3", "L1D_CACHE_REFILL", ""),
     ("3.3", "BR_MISPRED", "Did you mean 'BR_MIS_PRED'"),
-    ("4.1", 3.9, "too high"),
+    ("4.1", 35, "too high"),
     ("4.3", 32, "still"),
     ("4.3", 128, "smaller"),
     ("5.1", 1e-6 / 200, "too high"),

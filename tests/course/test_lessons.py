@@ -78,8 +78,8 @@ def counters(v):
 def selecting_events(v):
     assert v.selection.r2 > 0.999
     assert v.selection.events[:2] == ("L2D_CACHE_REFILL", "L1D_CACHE_REFILL")
-    assert v.selection.events[2] in ("INST_RETIRED", "LD_RETIRED", "BR_COND", "BR_PRED")
-    assert v.selection.to_frame()["cost"][:2].tolist() == pytest.approx([40, 10], abs=0.5)
+    assert v.selection.events[2] in ("INST_RETIRED", "LD_RETIRED", "BR_COND", "L1D_CACHE")
+    assert v.selection.to_frame()["cost"][:2].tolist() == pytest.approx([40, 10], rel=0.06)
     means = v.sample[v.suspects].mean()
     assert means["L2D_CACHE_REFILL"] < means["INST_RETIRED"] / 20
     assert v.errors.max() < 0.02 * (v.fresh["cycles"].max() - v.fresh["cycles"].min())
@@ -90,17 +90,21 @@ def selecting_events(v):
 
 def interference(v):
     slowdown = v.slowdowns.set_index("enemy")["slowdown"]
-    assert (len(slowdown), slowdown["compute"]) == (5, pytest.approx(1, abs=0.005))
-    assert slowdown.max() > 3
-    assert v.extra["INST_RETIRED"] == v.extra["L1D_CACHE_REFILL"] == 0
-    assert v.counts.loc["Alone", "L2D_CACHE_REFILL"] == 0
-    assert v.extra["L2D_CACHE_REFILL"] > 2000
-    assert v.cycles_a_refill > 50
+    assert slowdown["compute"] == pytest.approx(1, abs=0.005)
+    assert slowdown["stream"] == pytest.approx(4 / 3, abs=0.06)
+    assert v.extra["INST_RETIRED"] == 0
+    assert v.counts["L2D_CACHE_REFILL"].tolist() == pytest.approx([0, 2000], rel=0.15)
+    assert v.cycles_a_refill == pytest.approx(40, abs=4)
+    crowded = v.crowd.iloc[3] / v.crowd.iloc[0]
+    assert crowded["INST_RETIRED"] == 1
+    assert crowded["L2D_CACHE_REFILL"] < 1.1
+    assert crowded["cycles"] == pytest.approx(1.5, abs=0.15)
     assert v.immune["slowdown"].max() < 1.005
 
 
 def maximum_to_bound(v):
-    assert 1 / 4000 <= v.beaten / len(v.service) <= 1 / 300
+    assert v.beaten > 0
+    assert 1 / 2000 <= v.share <= 1 / 500
     assert v.estimate.verdict == "supported"
     slowest = v.runs["cycles"].max()
     assert sum(campaign.maximum == slowest for campaign in v.campaigns) == 1
@@ -109,7 +113,7 @@ def maximum_to_bound(v):
 
 def bound_lies(v):
     assert (v.blind.verdict, v.trusting.verdict) == ("supported", "supported")
-    assert (v.drifting.verdict, v.warned.verdict != "supported") == ("unsupported", True)
+    assert (v.drifting.verdict, v.warned.verdict) == ("unsupported", "doubtful")
     assert v.reach.unreached
     assert v.slow.inputs["command"] == 0xCA11B8A7
     assert v.rare["cycles"].min() > v.blind.bound()
@@ -127,8 +131,9 @@ def fpga_kernel(v):
     for profile in (v.plain, v.fast):
         assert profile.static_cycles == pytest.approx(profile.cycles, rel=0.03)
     assert v.search.static_cycles / v.search.cycles == pytest.approx(4 / 3, abs=0.06)
-    stamps = v.search.checkpoints
-    reads = stamps["cycle"].diff()[stamps["id"] == 2] / 137
+    crowded = wb.profile("lookup", platform=v.busy)
+    assert crowded.cycles > crowded.static_cycles
+    reads = v.searches / 137
     assert (reads - reads.round()).abs().max() < 0.2
     assert reads.round().nunique() > 1
 

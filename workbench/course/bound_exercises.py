@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import workbench as wb
-from workbench.course.exercise import Exercise, choice, require, require_near
+from workbench.course.exercise import Exercise, choice, number, require, require_near
 from workbench.course.trials import SIMPLE, cycles, whole_numbers
 from workbench.wcet.result import Estimate
 
@@ -21,9 +21,10 @@ def _runs_without_a_model(answer: Any) -> str:
 
 
 def _slowest_clock(answer: Any) -> str:
+    clock_mhz = number(answer)
     bound = wb.estimate_wcet(wb.measure("parser", runs=1000, **SIMPLE)).bound(1e-9)
     deadline_us = 500
-    require_near(answer, bound / deadline_us, within=0.01)
+    require_near(clock_mhz, bound / deadline_us, within=0.01)
     return f"The bound is {bound:,.0f} simulated cycles. On a board, DRAM would not slow with it."
 
 
@@ -48,7 +49,7 @@ def _defensible(answer: Any) -> str:
 EXERCISES = {
     "5.0": choice(
         "b",
-        a="The slowest run so far is only a record, and records fall: about once a campaign.",
+        a="The slowest run so far is only a record, and records fall.",
         b="Of 1,001 like runs, each is as likely as any other to be the slowest.",
         c="It is beaten, but far less often than that: by about one run in a thousand.",
         hint="Among 1,001 like runs, what is the chance that the last is the slowest?",

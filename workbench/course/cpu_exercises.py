@@ -34,8 +34,9 @@ def _slow_input(answer: Any) -> str:
 
 
 def _cold_start(answer: Any) -> str:
+    guess = number(answer)
     cold, warm = (cycles("matmul", caches=caches) for caches in ("cold", "warm"))
-    require_near(answer, cold - warm, within=0.01)
+    require_near(guess, cold - warm, within=0.01)
     return f"Cold caches add {cold - warm:,} cycles, which is {cold / warm - 1:.0%} more time."
 
 
@@ -117,20 +118,20 @@ def _slowdown(task: str, enemy: Any, **options: Any) -> float:
 
 
 def _search_slowdown(answer: Any) -> str:
-    require_near(answer, _slowdown("bsearch", "stream_write"), within=0.04)
+    require_near(number(answer), 100 * (_slowdown("bsearch", "stream") - 1), within=0.1)
     return "A slowdown belongs to a pair of programs: the one found for matmul does not carry over."
 
 
 def _own_enemy(answer: Any) -> str:
     slowdown = _slowdown("matmul", program(answer))
-    require(slowdown >= 2, f"It slows matmul {slowdown:.2f} times, and the aim is 2.")
+    require(slowdown >= 1.25, f"It slows matmul {slowdown:.2f} times, and the aim is 1.25.")
     return f"It slows matmul {slowdown:.2f} times. Can you beat the bundled enemies?"
 
 
 def _shielding_cache(answer: Any) -> str:
     def slowdown(kib: int) -> float:
         platform = wb.load_platform("simple", changes={"l1d.size_bytes": kib * 1024})
-        return _slowdown("matmul", "stream_write", platform=platform)
+        return _slowdown("matmul", "stream", platform=platform)
 
     size = number(answer)
     require(size in [2**n for n in range(11)], "Answer in KiB, with a power of two up to 1024.")
@@ -159,7 +160,7 @@ EXERCISES = {
         _cold_start,
         (
             'Measure it twice on platform="simple", with caches="cold" and with caches="warm".',
-            'Subtract one table\'s ["cycles"].median() from the other\'s.',
+            "Subtract one table's [\"cycles\"].median() from the other's.",
         ),
     ),
     "1.3": Exercise(
@@ -200,9 +201,9 @@ EXERCISES = {
     ),
     "3.0": choice(
         "c",
-        a="Every run does nearly the same number of instructions. L2 refills lead by far.",
-        b="Mispredictions are many, but cheap, and much the same in each run. L2 refills lead.",
-        c="They are the rarest of the three, but each is costly and their number varies.",
+        a="Instructions are many, but cheap, and their number varies little. L2 refills lead.",
+        b="A misprediction costs only 3 cycles here. L2 refills lead by far.",
+        c="They are far fewer than the instructions, but each is costly and their number varies.",
         hint="An event explains variation by its cost times how much its count varies.",
     ),
     "3.1": Exercise(
@@ -225,11 +226,9 @@ EXERCISES = {
     ),
     "4.0": choice(
         "c",
-        a="They share no data, but they share L2 and DRAM. The worst neighbour more than "
-        "trebles the time.",
-        b="Taking turns at DRAM is only part of it: the task also loses its lines in L2. "
-        "The worst neighbour more than trebles the time.",
-        c="Hits in L2 turn into trips to DRAM, and each trip has to queue.",
+        a="They share no data, but they share L2 and DRAM. It adds about a third.",
+        b="It adds about a third, because the task loses its lines in L2.",
+        c="Hits in L2 turn into trips to DRAM.",
         hint="A hit in L2 costs 10 cycles, and a miss 50. Who else can fill L2?",
     ),
     "4.1": Exercise(
@@ -240,14 +239,14 @@ EXERCISES = {
         _own_enemy,
         (
             "The starting code stays in its own L1. The shared L2 holds 64 KiB, in 32-byte lines.",
-            "Write one word in each line of a buffer that is many times the size of L2.",
+            "Touch one word in each line of a buffer that is many times the size of L2.",
         ),
     ),
     "4.3": Exercise(
         _shielding_cache,
         (
             "isort was immune because its data fit L1. How many bytes does matmul use?",
-            'Loop over 8, 16, 32, ... KiB, with enemies=["stream_write"] and runs=2.',
+            'Loop over 8, 16, 32, ... KiB, with enemies=["stream"] and runs=2.',
         ),
     ),
 }

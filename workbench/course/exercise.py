@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,7 +61,7 @@ def require_near(answer: Any, right: float, *, within: float) -> None:
 def program(answer: Any) -> Path:
     """Return the program that a cell magic has put in a variable."""
     require(
-        isinstance(answer, str | os.PathLike) and os.path.isfile(answer),  # noqa: PTH113
+        isinstance(answer, Path) and answer.is_file(),
         "Answer with the variable that the code cell sets: the word after its %% magic.",
     )
     return Path(answer)

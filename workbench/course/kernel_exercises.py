@@ -7,7 +7,7 @@ import numpy as np
 
 import workbench as wb
 from workbench.catalog.kernels import load_kernel_task
-from workbench.course.exercise import Exercise, choice, program, require, require_near
+from workbench.course.exercise import Exercise, choice, number, program, require, require_near
 
 _SIDE = 64
 
@@ -37,9 +37,10 @@ def _pipeline_cycles(answer: Any) -> str:
 
 
 def _busy_search(answer: Any) -> str:
+    guess = number(answer)
     busy = wb.load_platform("fpga", changes={"traffic.masters": 3})
     segments = wb.profile("lookup", platform=busy).segments.set_index("from_id")
-    require_near(answer, segments.loc[1, "max"], within=0.01)
+    require_near(guess, segments.loc[1, "max"], within=0.01)
     return "The circuit and its schedule are the same. Only a measurement shows the difference."
 
 

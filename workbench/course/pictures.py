@@ -52,13 +52,14 @@ def plot_times(
     labels = []
     for row, (name, runs) in enumerate(sets.items()):
         times = runs["cycles"].to_numpy(float)
-        heights = row + np.linspace(-0.25, 0.25, len(times) + 2)[1:-1]
+        heights = row + np.random.default_rng(row).uniform(-0.25, 0.25, len(times))
         ax.plot(times, heights, ".", color=PALETTE[row % len(PALETTE)], alpha=0.7)
         low, high = (markup.number(int(time)) for time in (times.min(), times.max()))
         labels.append(f"{plain(name)}\n{low if low == high else f'{low} to {high}'}")
     if bound is not None:
         ax.axvline(bound, color=RED, linestyle="--", label=f"Bound: {bound:,.0f}")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False)
+    ax.set_xlim(0, 1.04 * max(ax.dataLim.xmax, bound or 0))
     ax.set_yticks(range(len(sets)), labels)
     ax.set(ylim=(len(sets) - 0.5, -0.5), xlabel=_time_label(*sets.values()))
     readable(ax.xaxis)
@@ -87,7 +88,7 @@ def plot_against(runs: pd.DataFrame, *events: str) -> None:
         ax.set_title(title, fontsize="medium")
         ax.set_xlabel(f"{plain(event)} (count)")
         readable(ax.xaxis)
-        ax.locator_params(axis="x", nbins=3)
+        ax.locator_params(axis="x", nbins=4, integer=True)
     panels[0].set_ylabel(_time_label(runs))
     readable(panels[0].yaxis)
 
@@ -113,11 +114,11 @@ def plot_campaigns(estimates: Sequence[Any], p: float, *, ax: Axes | None = None
     maxima = [estimate.maximum for estimate in estimates]
     bounds = [estimate.bound(p) for estimate in estimates]
     ax.vlines(places, maxima, bounds, color=GREY, linewidth=0.5)
-    ax.plot(places, bounds, "v", color=ORANGE, label=f"Its bound at {p:g} a run")
+    ax.plot(places, bounds, "v", color=ORANGE, label=f"Its bound at 1 in {1 / p:,.0f}")
     ax.plot(places, maxima, "o", color=BLUE, label="Its slowest run")
     ax.axhline(max(maxima), color=GREY, linestyle="--", label="The slowest run of all")
     simulated = "simulated " * any(estimate.simulated for estimate in estimates)
-    ax.set(xlabel="Campaign", ylabel=f"Time ({simulated}cycles)", xticks=places)
+    ax.set(xlabel="Team", ylabel=f"Time ({simulated}cycles)", xticks=places)
     readable(ax.yaxis)
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
 
