@@ -44,20 +44,35 @@ def note(text: str) -> str:
 
 
 def table(frame: pd.DataFrame) -> str:
-    """Return a table without its index, with numbers made readable and text left whole."""
-    sides = ["right" if pd.api.types.is_numeric_dtype(kind) else "left" for kind in frame.dtypes]
+    """Return a table without its index, with headings and numbers made readable, and text whole."""
+    sides = ["right" if kind.kind in "iuf" else "left" for kind in frame.dtypes]
 
     def row(tag: str, cells: tuple[object, ...]) -> str:
         return "".join(
-            f'<{tag} style="text-align:{side}">{escape(number(cell))}</{tag}>'
+            f'<{tag} style="text-align:{side}">{escape(_cell(cell))}</{tag}>'
             for side, cell in zip(sides, cells, strict=True)
         )
 
+    head = row("th", tuple(map(heading, frame.columns)))
     body = "".join(f"<tr>{row('td', cells)}</tr>" for cells in frame.itertuples(index=False))
     return (
         '<table style="margin:.5em 0;table-layout:auto">'
-        f"<thead><tr>{row('th', tuple(frame.columns))}</tr></thead><tbody>{body}</tbody></table>"
+        f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
     )
+
+
+def heading(column: object) -> str:
+    """Return one of the library's column names in words. An event's name stays as it is.
+
+    >>> heading("cycles_lost"), heading("BR_MIS_PRED")
+    ('cycles lost', 'BR_MIS_PRED')
+    """
+    name = str(column)
+    return name.replace("_", " ") if name.islower() else name
+
+
+def _cell(value: object) -> str:
+    return ("yes" if value else "no") if pd.api.types.is_bool(value) else number(value)
 
 
 def number(value: object) -> str:

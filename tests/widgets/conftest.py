@@ -5,12 +5,18 @@ import pandas as pd
 import pytest
 
 import workbench as wb
+from workbench.plots.canvas import detached_axes
 
 
 @pytest.fixture(autouse=True)
 def _plots_are_made_but_not_rasterised(monkeypatch):
     """That is most of a widget's time, and the tests in a browser cover it."""
-    monkeypatch.setattr("workbench.widgets.panel.png", lambda ax: b"")
+
+    def render(plot, size_inches):
+        plot(ax=detached_axes(size_inches))
+        return b""
+
+    monkeypatch.setattr("workbench.widgets.panel.render", render)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 pytestmark = pytest.mark.full
 
-PATIENCE_MS = 180_000  # the first run of a model compiles it
+PATIENCE_MS = 120_000  # the first run of a model compiles it
 SETTINGS = {
     "notebook-extension/tracker": {"windowingMode": "none"},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -170,7 +170,8 @@ def test_measure_reads_an_upload_and_hands_it_to_the_analyses(lab):
     chooser.value.set_files(file)
     expect(output).to_contain_text("101 runs took from 1,000 to 1,100 cycles")
     press(output, "Analyse")
-    expect(output).to_contain_text("Plan for 1,320 cycles")
+    expect(output).to_contain_text("Plan for")
+    expect(output).to_contain_text("20% over the slowest run, 1,100 cycles")
 
 
 PLANTED = """import numpy as np, pandas as pd

@@ -15,7 +15,7 @@ _FILL = {"width": "auto"}
 
 
 class Field(widgets.VBox):
-    """A control under its caption. The stylesheet keeps long captions whole."""
+    """A control under its caption."""
 
     def __init__(self, caption: str, control: widgets.Widget, width: str = _WIDTH) -> None:
         self.caption, self.control = widgets.Label(caption), control
@@ -33,6 +33,7 @@ class Picker(widgets.HBox):
     def __init__(self, names: Iterable[Any], value: Iterable[Any] = (), *, repeats: bool = False):
         self.names, self._repeats = list(names), repeats
         self._menu = widgets.Dropdown(layout={"width": "110px"})
+        self._chips: list[widgets.Button] = []
         super().__init__([self._menu])
         self.add_class("wb-chips")
         self.value = tuple(value)
@@ -55,8 +56,8 @@ class Picker(widgets.HBox):
         self._menu.index = 0 if self._menu.options else None
         self._menu.options = [("Add…", None), *((str(name), name) for name in free)]
         self._menu.index = 0
-        old = self.children[1:]
-        self.children = [self._menu, *map(self._chip, range(len(self.value)))]
+        old, self._chips = self._chips, [self._chip(place) for place in range(len(self.value))]
+        self.children = [self._menu, *self._chips]
         for chip in old:
             chip.close()
 

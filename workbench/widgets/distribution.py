@@ -13,7 +13,8 @@ _MOST_BINS = 60
 def describe_runs(runs: pd.DataFrame, time: str | None = None) -> str:
     """Return HTML that gives the range of the times, for each set of like runs."""
     time, parts = _times(runs, time)
-    unit = _unit(runs, time)
+    unit, lost = _unit(runs, time), len(runs) - sum(map(len, parts.values()))
+    left_out = f"Another {lost:,} failed or had no time, and are left out." * bool(lost)
     if len(parts) == 1:
         (times,) = parts.values()
         low, middle, high = map(markup.number, (times.min(), times.median(), times.max()))
@@ -21,11 +22,12 @@ def describe_runs(runs: pd.DataFrame, time: str | None = None) -> str:
         return markup.answer(
             f"{len(times):,} {'run' if len(times) == 1 else 'runs'} took {span} {unit}.",
             f"The median is {middle}. The slowest run seen is not a bound.",
+            left_out,
         )
     rows = [(key, len(t), t.min(), t.median(), t.max()) for key, t in parts.items()]
     table = pd.DataFrame(rows, columns=["Set", "Runs", "Fastest", "Median", "Slowest"])
     headline = f"{table['Runs'].sum():,} runs in {len(parts)} unlike sets, timed in {unit}."
-    return markup.answer(headline) + markup.table(table)
+    return markup.answer(headline, left_out) + markup.table(table)
 
 
 def plot_runs(runs: pd.DataFrame, time: str | None = None, *, ax: Axes | None = None) -> Axes:

@@ -27,7 +27,7 @@ _METHODS = {
     "Correlation": "correlation",
 }
 _USUAL_K, _MOST_EVENTS = 5, 8
-_HALF_INCHES = (5.6, 3.0)
+_HALF_INCHES = (4.0, 2.2)
 
 
 class EventsPanel(Panel):

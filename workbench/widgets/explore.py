@@ -153,5 +153,7 @@ def _from_comparison(subject: Expression, options: Options) -> KernelPanel:
 
 
 def _from_kernel(kernel: Expression, options: Options) -> MemoryPanel:
-    replaying = {key: options.pop(key) for key in ("source", "tolerance") if key in options}
+    replaying: Options = {
+        key: options.pop(key) for key in ("source", "tolerance") if key in options
+    }
     return MemoryPanel(call("generate_tests", kernel, **options).named("suite"), replaying)

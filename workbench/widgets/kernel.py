@@ -40,7 +40,7 @@ class KernelPanel(Panel):
                 "program": Field("Program", controls.menu(versions), "190px"),
                 "compare": Field("Compare with", controls.menu(others, self._other), "190px"),
                 "platform": Field("Platform", controls.menu(["pi3"]), "110px"),
-                "seed": Field("Seed of the inputs", controls.whole(seed), "110px"),
+                "seed": Field("Seed", controls.whole(seed), "80px"),
                 "view": Field("Show", controls.menu(_VIEWS), "150px"),
                 "again": Field("After an edit", again, "110px"),
             }
@@ -88,10 +88,11 @@ class KernelPanel(Panel):
         if view == "timeline":
             sides = (result.before, result.after) if isinstance(result, Comparison) else (result,)
             self._draw(
-                *(partial(_timeline, side, len(sides) > 1) for side in sides), size_inches=(9, 2.8)
+                *(partial(_timeline, side, len(sides) > 1) for side in sides),
+                size_inches=(7.5, 1.8),
             )
         else:
-            self._draw(*[result.plot] * (view == "lines"))
+            self._draw(*[result.plot] * (view == "lines"), size_inches=(5.5, 2.9))
 
 
 def _variable(profile: Expression, name: str) -> Expression:

@@ -11,6 +11,7 @@ import keyword
 import re
 import shlex
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -106,8 +107,8 @@ def _kernel_parser() -> _Parser:
 def c_task(line: str, cell: str, variables: dict[str, Any]) -> None:
     """Build a cell of C, measure it, and show the distribution."""
     from workbench.campaign.sources import open_source
-    from workbench.plots.canvas import detached_axes, png
     from workbench.widgets.distribution import describe_runs, plot_runs
+    from workbench.widgets.pictures import render
 
     options = _task_parser().read(line)
     name, build_only = options.pop("name"), options.pop("build_only")
@@ -125,7 +126,7 @@ def c_task(line: str, cell: str, variables: dict[str, Any]) -> None:
     runs = wb.measure(program, **how)
     variables |= {name: program, f"{name}_runs": runs}
     where = markup.note(f"The table is {name}_runs. For more, call wb.measure({name}, runs=1000).")
-    picture = png(plot_runs(runs, ax=detached_axes((7.5, 2.8))))
+    picture = render(partial(plot_runs, runs), (6, 2))
     display(HTML(describe_runs(runs) + where), Image(picture, alt="A histogram of the times"))
 
 

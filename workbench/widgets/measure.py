@@ -55,9 +55,8 @@ class MeasurePanel(Panel):
             "analyse": controls.button("Analyse", "line-chart", self.analyse),
         }
         actions = widgets.HBox([*self._buttons.values(), self._bar, self._status])
-        above = [self._registers, self._about, actions.add_class("wb-actions")]
-        super().__init__(self._make_fields(choices), above=above)
-        self.children = (*self.children, self._analysis)
+        above = [self._about, self._registers, actions.add_class("wb-actions")]
+        super().__init__(self._make_fields(choices), above=above, below=[self._analysis])
         self.controls |= self._buttons
         self._on(["program"], partial(self._guarded, self._change_program))
         self._on(["platform"], partial(self._guarded, self._change_platform))
@@ -156,7 +155,7 @@ class MeasurePanel(Panel):
 
     def _present(self) -> None:
         self._answer.value = describe_runs(self.result)
-        self._draw(partial(plot_runs, self.result), size_inches=(9, 3))
+        self._draw(partial(plot_runs, self.result), size_inches=(7, 2.3))
 
     def _set_running(self, running: bool) -> None:
         for control in self.controls.values():

@@ -55,14 +55,16 @@ class MemoryPanel(Panel):
         if isinstance(result, Replay):
             self._answer.value = self._outcome(result) + result._repr_html_()
             self._details.value = ""
-            self._draw(result.plot, size_inches=(9, 1.6 + 0.45 * len(result.outcomes)))
+            self._draw(result.plot, size_inches=(6, 0.5 + 0.45 * len(result.outcomes)))
         elif isinstance(result, Suite):
             self._answer.value, self._details.value = result._repr_html_(), ""
             self._draw()
         else:
             self._answer.value = _words(result) + _excerpt(suite.subject.text, result)
             self._details.value = _lanes(result) + markup.note(" ".join(suite.doubts))
-            self._draw(*([result.plot] if isinstance(result, MemoryTest) else []))
+            self._draw(
+                *([result.plot] if isinstance(result, MemoryTest) else []), size_inches=(7.5, 2.3)
+            )
 
     def _outcome(self, replay: Replay) -> str:
         """Say what became of the finding that is picked."""

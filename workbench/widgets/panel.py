@@ -10,13 +10,13 @@ import ipywidgets as widgets
 
 from workbench import markup
 from workbench.errors import WorkbenchError
-from workbench.plots.canvas import detached_axes, png
 from workbench.widgets.calls import Expression
 from workbench.widgets.controls import Field, html, reveal
 from workbench.widgets.heeding import heeding
+from workbench.widgets.pictures import render
 
 _STYLE = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
-_WIDE_INCHES = (9.0, 3.8)
+_WIDE_INCHES = (7.0, 2.9)
 
 
 class Panel(widgets.VBox):
@@ -34,7 +34,13 @@ class Panel(widgets.VBox):
         The ipywidgets by name. Setting one's `value` is the same as moving it.
     """
 
-    def __init__(self, fields: Mapping[str, Field], *, above: Sequence[widgets.Widget] = ()):
+    def __init__(
+        self,
+        fields: Mapping[str, Field],
+        *,
+        above: Sequence[widgets.Widget] = (),
+        below: Sequence[widgets.Widget] = (),
+    ):
         self.result: Any = None
         self.code = ""
         self.error: str | None = None
@@ -46,7 +52,7 @@ class Panel(widgets.VBox):
         style = widgets.HTML(f"<style>{_STYLE}</style>", layout={"display": "none"})
         bar = widgets.Box(list(fields.values())).add_class("wb-controls")
         body = widgets.VBox([self._answer, self._pictures, self._details]).add_class("wb-answer")
-        super().__init__([style, bar, *above, self._messages, body, self._code])
+        super().__init__([style, bar, *above, self._messages, body, self._code, *below])
         self.add_class("wb-panel")
 
     def __repr__(self) -> str:
@@ -136,7 +142,7 @@ class Panel(widgets.VBox):
         drawn = []
         for plot, image in zip(plots, self._images, strict=False):
             try:
-                image.value = png(plot(ax=detached_axes(size_inches)))
+                image.value = render(plot, size_inches)
                 drawn.append(image)
             except WorkbenchError as error:
                 self._answer.value += markup.answer("No picture", str(error), tone="warning")

@@ -18,7 +18,7 @@ def time_field(table: pd.DataFrame, options: Options) -> controls.Field:
         usual = tables.time_column(table)
     except WorkbenchError:
         usual = None
-    choices = {"Choose…" if usual is None else str(usual): None}
+    choices: dict[str, Any] = {"Choose…" if usual is None else str(usual): None}
     choices |= {str(name): name for name in [*columns, chosen] if name not in (usual, None)}
     field = controls.Field(
         "Time column", controls.menu(choices, None if chosen == usual else chosen)

@@ -26,6 +26,7 @@ class RunsTabs(widgets.Tab):
         )
         self.events, self.wcet = EventsPanel(runs, for_events), WcetPanel(runs, for_wcet)
         super().__init__([self.events, self.wcet], titles=["Events", "WCET"])
+        self.add_class("wb-tabs")
         times_only = set(tables.numeric_columns(runs.value)) <= set(tables.TIMES)
         self.selected_index = int(
             times_only or (self.events.result is None and self.wcet.result is not None)

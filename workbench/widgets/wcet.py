@@ -40,6 +40,7 @@ _PLOTS = {
 _THRESHOLDS = (AUTO, "50%", "75%", "90%", "95%", "98%", "99%", "99.5%", "99.9%", "99.99%")
 _BLOCKS = (AUTO, 5, 10, 20, 50, 100, 200, 500, 1000)
 _USUAL_MARGIN = "20%"
+_TONES = {"supported": "good", "doubtful": "warning", "unsupported": "bad"}
 
 
 class EstimatePanel(Panel):
@@ -78,11 +79,16 @@ class EstimatePanel(Panel):
     def _present(self) -> None:
         estimate = self.result
         sentences = estimate.describe()
-        deadline = None if estimate.deadline is None else estimate.check_deadline()
-        tones = {"supported": "good", "doubtful": "warning", "unsupported": "bad"}
-        tone = "bad" if deadline is not None and not deadline.met else tones[estimate.verdict]
-        self._answer.value = markup.answer(*sentences, tone=tone) + self._caution()
-        self._details.value = markup.split_answer(estimate._repr_html_())[1]
+        missed = estimate.deadline is not None and not estimate.check_deadline().met
+        tone = "bad" if missed else _TONES[estimate.verdict]
+        # The figures, the set that decides and the deadline. The rest would push the curve away.
+        lead = 2 + bool(estimate.parts) + (estimate.deadline is not None)
+        self._answer.value = markup.answer(*sentences[:lead], tone=tone) + self._caution()
+        doubt = "plain" if estimate.verdict == "supported" else "warning"
+        self._details.value = (
+            markup.answer("What to doubt", *sentences[lead:], tone=doubt)
+            + markup.split_answer(estimate._repr_html_())[1]
+        )
         self._draw(partial(estimate.plot, self._value("plot")))
 
     def _caution(self) -> str:
@@ -103,7 +109,7 @@ class WcetPanel(EstimatePanel):
         threshold, block = take(options, "threshold"), take(options, "block")
         require_method(method, threshold, block)
         titles = {item.title[0].upper() + item.title[1:]: name for name, item in METHODS.items()}
-        used = controls.slider(most, min(FEWEST_RUNS, most), most)
+        used = controls.steps({f"{count:,}": count for count in _counts(most)}, most)
         # The first rows of a histogram are its fastest runs, not its earliest.
         used.disabled = bool(tables.flagged(table, "unordered").any())
         margin = controls.text(take(options, "margin", _USUAL_MARGIN), _USUAL_MARGIN)
@@ -146,3 +152,9 @@ class WcetPanel(EstimatePanel):
             headline = f"This bound is exceeded by {over:,} of the runs left out."
             return markup.answer(headline, f"{slowest}.", tone="bad")
         return markup.note(f"{slowest}, which is within this bound.")
+
+
+def _counts(most: int) -> list[int]:
+    """Return round numbers of runs. Even steps would leave no room for the small ones."""
+    rounded = (digit * 10**power for power in range(1, 10) for digit in (1, 2, 3, 5, 7))
+    return [*(count for count in rounded if FEWEST_RUNS <= count < most), most]

@@ -1,0 +1,36 @@
+"""Plots as PNG, soon enough to follow a slider."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image, ImageOps
+
+_SIDE_INCHES, _END_INCHES = 4.5, 1.0
+_BORDER_PIXELS = 8
+_WHITE = 0xFFFFFFFF
+
+
+def render(plot: Callable[..., Any], axes_inches: tuple[float, float]) -> bytes:
+    """Return what a function draws on `ax=`, in axes of the given size.
+
+    Matplotlib's layout measures every label several times, which is slower than drawing. So
+    this draws once, on a sheet with wide margins, and trims the paper that stayed white.
+    """
+    width, height = axes_inches[0] + 2 * _SIDE_INCHES, axes_inches[1] + 2 * _END_INCHES
+    figure = Figure(figsize=(width, height), dpi=100, facecolor="white")
+    figure.set_layout_engine("none")  # whatever the user's style asks for
+    left, bottom = _SIDE_INCHES / width, _END_INCHES / height
+    plot(ax=figure.add_axes((left, bottom, 1 - 2 * left, 1 - 2 * bottom)))
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    sheet = np.asarray(canvas.buffer_rgba())
+    ink = sheet.view(np.uint32)[..., 0] != _WHITE
+    rows, columns = (np.flatnonzero(ink.any(axis)) for axis in (1, 0))
+    inked = Image.fromarray(sheet[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1, :3])
+    buffer = io.BytesIO()
+    ImageOps.expand(inked, _BORDER_PIXELS, "white").save(buffer, "png", compress_level=2)
+    return buffer.getvalue()
