@@ -178,6 +178,10 @@ def test_a_comparison_may_change_options_instead_of_the_subject():
     assert (found.after.runs["cycles"] > found.before.runs["cycles"]).all()
 
 
+def test_a_kernel_is_profiled_on_the_platform_that_its_file_names():
+    assert findings("gpu_gather").profile.cycles == wb.profile("gpu_gather", platform="gpu").cycles
+
+
 def test_saved_memory_tests_fail_a_build_on_a_regression(cli, no_kernel):
     assert cli("report", "gpu_gather", "--template", "memtest", "--quick")[0] == 0
     assert cli("report", "gpu_gather-memtest.memtests", "--compare", "gpu_gather_fixed")[0] == 0
