@@ -1,5 +1,6 @@
 """The runs table: its reserved columns, and how analyses find their way round any DataFrame."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,6 +40,12 @@ _FORMULA = r"'*[=+\-@#\t\r]"
 _TIMED = re.compile(r"[ _(\[/][mnu\xb5\u03bc]?s(ec)?[)\]]?$", re.I)
 _BRACKETS = re.compile(r"\s*[(\[].*")
 _FEWEST_FOR_A_CLOCK = 10
+
+
+def config_hash(*parts: object) -> str:
+    """Return the `config` of runs that these settings decide."""
+    # The letter keeps a spreadsheet from reading a hash such as 1234e567 as a number.
+    return "c" + hashlib.sha256(repr(parts).encode()).hexdigest()[:11]
 
 
 def require_table(table: object) -> pd.DataFrame:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from workbench import markup
 from workbench.campaign.executors import Dispatcher
-from workbench.campaign.measure import DEFAULT_RUNS
+from workbench.campaign.measure import default_runs
 from workbench.campaign.sources import open_simulated, open_task
 from workbench.catalog.tasks import Program, Task
 from workbench.cpu.lines import Line, line_at, short_names, source_lines
@@ -140,7 +140,7 @@ def find_reach(
     plain = options | {"corunners": [], "activations": task.activations or 1}
     source = open_simulated(program, "Coverage", **plain)
     platform, activations = source.experiment.platform, source.activations
-    runs = (source.recorded_rows or max(DEFAULT_RUNS, activations)) if runs is None else runs
+    runs = default_runs(source.recorded_rows, activations) if runs is None else runs
     runs, seed = whole_number("runs", runs), whole_number("seed", seed, least=0)
     workload, feed = _unoptimised(task)
     code = reachable(workload.image, task.entry)

@@ -52,6 +52,6 @@ def _known(source: Source, names: Sequence[object]) -> Group:
         elif spelt not in ("cycles", "cpu_cycles"):  # those have a counter of their own
             raise WorkbenchError(
                 f"{source.identity['platform']} has no event '{name}'. "
-                f"{suggest(name, source.events)} wb.list_events() shows them all."
+                + suggest(name, source.events)
             )
     return tuple(dict.fromkeys(found))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.campaign.collect import Campaign
-from workbench.campaign.measure import DEFAULT_RUNS
+from workbench.campaign.measure import default_runs
 from workbench.campaign.result import Profile, source_table
 from workbench.campaign.sources import open_simulated
 from workbench.catalog.events import Event
@@ -39,11 +39,7 @@ def profile_task(
     if isinstance(run, str):
         if run not in ("slowest", "typical"):
             raise WorkbenchError(f"run must be a number, 'slowest' or 'typical', not '{run}'.")
-        runs = (
-            (source.recorded_rows or max(DEFAULT_RUNS, source.activations))
-            if runs is None
-            else runs
-        )
+        runs = default_runs(source.recorded_rows, source.activations) if runs is None else runs
         run = pick_run(Campaign(source, seed, workers, None, progress).collect(runs, [()]), run)
     return profile_run(
         source, whole_number("seed", seed, least=0), whole_number("run", run, least=0)

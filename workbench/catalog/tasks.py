@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,6 +67,12 @@ def load_task(program: Program, **options: Any) -> Task:
     ):
         merged[key] = overlay(normalise(stored.get(key, {})), normalise(given.get(key, {})))
     return _checked(Task(**merged))
+
+
+def name_corunners(corunners: Sequence[Task]) -> str:
+    """Return how the `scenario` column names some co-runners, such as "2 x stream + rows"."""
+    names = Counter(task.name for task in corunners)
+    return " + ".join(name if n == 1 else f"{n} x {name}" for name, n in names.items()) or "alone"
 
 
 def overlay(*layers: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -1,9 +1,7 @@
 """A C task on a simulated CPU, as a source of runs."""
 
 import dataclasses
-import hashlib
 import threading
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ import numpy as np
 
 from workbench.catalog.cpu_spec import CpuPlatform
 from workbench.catalog.events import Event
-from workbench.catalog.tasks import Task, load_task
+from workbench.catalog.tasks import Task, load_task, name_corunners
 from workbench.cpu.emulator import Stopped
 from workbench.cpu.requests import CYCLES
 from workbench.cpu.simulator import Experiment, borrow_simulator
@@ -21,6 +19,7 @@ from workbench.cpu.state import warn_of_state
 from workbench.cpu.workload import Workload, prepare
 from workbench.errors import WorkbenchError, warn
 from workbench.files import bundled
+from workbench.tables import config_hash
 from workbench.toolchain.feed import Feed, Values
 
 _SHORTEST_PERIOD_CYCLES = 10_000
@@ -45,11 +44,11 @@ class CpuSource:
         prepared = {key: prepare(other) for key, other in distinct.items()}
         others = [prepared[repr(other)] for other in corunners]
         settings = (task.caches, task.activations or 1, task.interrupt_cycles, platform)
-        config = _hash(
+        config = config_hash(
             settings, *(_fingerprint(*item) for item in [(workload, self.feed), *others])
         )
         self.experiment = Experiment(
-            key=_hash(
+            key=config_hash(
                 config, workload.max_instructions, workload.image.name, workload.image.debug.spans
             ),
             workload=workload,
@@ -119,10 +118,7 @@ def _timer_handler() -> Workload:
 
 
 def _scenario(task: Task, corunners: Sequence[Task]) -> str:
-    names = Counter(other.name for other in corunners)
-    parts = [
-        " + ".join(name if n == 1 else f"{n} x {name}" for name, n in names.items()) or "alone"
-    ]
+    parts = [name_corunners(corunners)]
     parts += ["warm"] * (task.caches == "warm") + ["timer"] * bool(task.interrupt_cycles)
     return ", ".join(parts)
 
@@ -131,8 +127,3 @@ def _fingerprint(workload: Workload, feed: Feed) -> tuple[Any, ...]:
     devices = {at: dataclasses.astuple(device) for at, device in workload.devices.items()}
     code = (workload.image.digest, workload.entry, workload.setup, workload.stack_bytes)
     return (*code, devices, feed.digest())
-
-
-def _hash(*parts: Any) -> str:
-    # The letter keeps a spreadsheet from reading a hash such as 1234e567 as a number.
-    return "c" + hashlib.sha256(repr(parts).encode()).hexdigest()[:11]

@@ -15,10 +15,10 @@ from workbench.errors import WorkbenchError, suggest
 from workbench.files import atomic, bundled, cache_folder, write_text
 from workbench.host.call import call_source
 from workbench.progress import announce
-from workbench.toolchain.c import DIALECT, UNDEFINED, compile_source, in_libc, link_error
+from workbench.toolchain.c import UNDEFINED, clang_command, compile_source, in_libc, link_error
 from workbench.toolchain.debug import Signature
 from workbench.toolchain.image import Image, load_image
-from workbench.toolchain.zig import compile_error, run_zig, zig_folder
+from workbench.toolchain.zig import compile_error, run_zig
 
 
 @dataclass(frozen=True)
@@ -101,14 +101,7 @@ def build_bare(target: Target) -> bytes:
 
 
 def _clang(target: Target, optimisation: str) -> list[str]:
-    library = zig_folder() / "lib"
-    names = (target.headers[0], "generic-musl", target.headers[1], "any-linux-any")
-    headers = [library / "include", *(library / "libc" / "include" / name for name in names)]
-    return [
-        *("clang", f"--target={target.triple}", *target.clang_flags, f"-O{optimisation}", "-c"),
-        *("-fno-pic", "-fno-stack-protector", "-fno-color-diagnostics", "-nostdinc", *DIALECT),
-        *(f"-isystem{folder}" for folder in headers),
-    ]
+    return clang_command(optimisation, target.triple, target.headers, *target.clang_flags)
 
 
 def _link(task: Task, objects: list[Path], target: Target, folder: Path) -> bytes:

@@ -5,16 +5,16 @@ import hashlib
 import os
 import shlex
 import shutil
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workbench.catalog.tasks import Task
+from workbench.catalog.tasks import Task, name_corunners
 from workbench.errors import WorkbenchError
 from workbench.files import atomic
 from workbench.host.build import Target, build_bare, build_task
 from workbench.host.plan import Subject, describe_memory, encode_inputs, encode_plan
+from workbench.tables import config_hash
 from workbench.toolchain.feed import Feed
 
 HARNESS = "harness"
@@ -55,7 +55,7 @@ class Bundle:
 
 def task_bundle(task: Task, corunners: Sequence[Task], target: Target) -> Bundle:
     """Build a task and its co-runners."""
-    scenario = task.scenario or _scenario(corunners) + ", warm" * (task.caches == "warm")
+    scenario = task.scenario or name_corunners(corunners) + ", warm" * (task.caches == "warm")
     return _with_enemies(_alone(task, target), task.name, scenario, corunners, target)
 
 
@@ -76,9 +76,9 @@ def command_bundle(
     bare = Bundle(
         {HARNESS: build_bare(target)},
         Subject(("", "", ""), command=(path, *command)),
-        fingerprint=_hash(command, hashlib.sha256(content).hexdigest()),
+        fingerprint=config_hash(command, hashlib.sha256(content).hexdigest()),
     )
-    return _with_enemies(bare, shlex.join(command), _scenario(corunners), corunners, target)
+    return _with_enemies(bare, shlex.join(command), name_corunners(corunners), corunners, target)
 
 
 def _alone(task: Task, target: Target) -> Bundle:
@@ -104,7 +104,7 @@ def _alone(task: Task, target: Target) -> Bundle:
         setup=setup,
         memory=describe_memory(image, feed.binding, feed.fixed),
     )
-    return Bundle({HARNESS: elf}, subject, feed, _hash(subject, image.digest, feed.digest()))
+    return Bundle({HARNESS: elf}, subject, feed, config_hash(subject, image.digest, feed.digest()))
 
 
 def _with_enemies(
@@ -117,17 +117,7 @@ def _with_enemies(
     for number, enemy in enumerate(enemies, 1):
         files[f"enemy{number}"] = enemy.files[HARNESS]
         files[f"enemy{number}.plan"] = encode_plan(enemy.subject, enemy.inputs(0, range(1)))
-    config = _hash(bundle.fingerprint, [enemy.fingerprint for enemy in enemies])
+    config = config_hash(bundle.fingerprint, [enemy.fingerprint for enemy in enemies])
     labels = (program[:_LONGEST_LABEL], scenario[:_LONGEST_LABEL], config)
     subject = dataclasses.replace(bundle.subject, labels=labels, enemies=len(enemies))
     return Bundle(files, subject, bundle.feed)
-
-
-def _scenario(corunners: Sequence[Task]) -> str:
-    names = Counter(task.name for task in corunners)
-    return " + ".join(name if n == 1 else f"{n} x {name}" for name, n in names.items()) or "alone"
-
-
-def _hash(*parts: object) -> str:
-    # The letter keeps a spreadsheet from reading a hash such as 1234e567 as a number.
-    return "c" + hashlib.sha256(repr(parts).encode()).hexdigest()[:11]

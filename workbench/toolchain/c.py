@@ -18,8 +18,7 @@ from workbench.progress import announce
 from workbench.toolchain.zig import compile_error, run_zig, zig_folder
 
 _TARGET = "aarch64-linux-musl"
-_HEADERS = ("aarch64-linux-musl", "generic-musl", "aarch64-linux-any", "any-linux-any")
-DIALECT = (
+_DIALECT = (
     "-std=gnu17",
     # Benchmark suites are full of C that was legal when they were written.
     *("-w", "-fcommon", "-Wno-implicit-int", "-Wno-implicit-function-declaration"),
@@ -53,14 +52,22 @@ def _read(path: Path) -> bytes:
         raise WorkbenchError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _clang(optimisation: str) -> list[str]:
+def clang_command(
+    optimisation: str, triple: str, headers: tuple[str, str], *flags: str
+) -> list[str]:
+    """Return clang's arguments for a musl target. `headers` are its own: musl's, and Linux's."""
     library = zig_folder() / "lib"
-    headers = [library / "include", *(library / "libc" / "include" / name for name in _HEADERS)]
+    names = (headers[0], "generic-musl", headers[1], "any-linux-any")
+    folders = [library / "include", *(library / "libc" / "include" / name for name in names)]
     return [
-        *("clang", f"--target={_TARGET}", "-mcpu=cortex-a53", f"-O{optimisation}", "-c"),
-        *("-fno-pic", "-fno-stack-protector", "-fno-color-diagnostics", "-nostdinc"),
-        *(*DIALECT, *(f"-isystem{folder}" for folder in headers)),
+        *("clang", f"--target={triple}", *flags, f"-O{optimisation}", "-c"),
+        *("-fno-pic", "-fno-stack-protector", "-fno-color-diagnostics", "-nostdinc", *_DIALECT),
+        *(f"-isystem{folder}" for folder in folders),
     ]
+
+
+def _clang(optimisation: str) -> list[str]:
+    return clang_command(optimisation, _TARGET, (_TARGET, "aarch64-linux-any"), "-mcpu=cortex-a53")
 
 
 def compile_source(task: Task, source: Path, output: Path, clang: list[str] | None = None) -> Path:
