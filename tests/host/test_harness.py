@@ -210,7 +210,7 @@ def test_start_up_is_warned_of_when_it_dominates():
         (["--", "./nothing"], "no command './nothing'"),
         (["--entry", "f", "--", "true"], "'entry' is for a task"),
         (["bsort", "--", "true"], "not both"),
-        (["bsort", "--export", "h", "--target", "mips"], "does not run on 'mips'"),
+        (["bsort", "--export", "h", "--arch", "mips"], "does not run on 'mips'"),
     ],
 )
 def test_a_wrong_command_line_is_explained(cli, words, message):
@@ -242,7 +242,7 @@ def test_a_cross_compiled_harness_runs_and_its_output_is_read(write, cli, tool, 
     write("check.c", CHECKER)
     task = write("check.toml", CHECKED)
     for value, failed in (("-5", False), ("-4", True)):
-        cli("measure", task, "--export", "h", "--target", target, "--runs", 3, "-i", f"n={value}")
+        cli("measure", task, "--export", "h", "--arch", target, "--runs", 3, "-i", f"n={value}")
         done = subprocess.run([emulator, "h/harness"], capture_output=True, text=True, check=True)
         assert "time alone" in done.stderr  # the emulator has no perf_event_open
         table = wb.read(write("runs.csv", done.stderr + done.stdout))
@@ -253,7 +253,7 @@ def test_a_cross_compiled_harness_runs_and_its_output_is_read(write, cli, tool, 
 def test_an_ordinary_user_can_run_the_harness(cli):
     with tempfile.TemporaryDirectory() as folder:
         cli(
-            "measure", "bsort", "--export", folder, "--target", HERE, "--runs", 3, "--events", "all"
+            "measure", "bsort", "--export", folder, "--arch", HERE, "--runs", 3, "--events", "all"
         )
         Path(folder).chmod(0o755)
         nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -286,7 +286,7 @@ def test_a_pis_core_events_and_clock_are_found_from_its_files(write, cli, part, 
         "step",
         "--export",
         "h",
-        "--target",
+        "--arch",
         HERE,
         "--events",
         "all",

@@ -27,7 +27,7 @@ def measure(
     export: Annotated[
         Path | None, Option(help="Do not measure: write a harness for a board to this folder.")
     ] = None,
-    target: Annotated[
+    arch: Annotated[
         str | None, Option(help="That board's aarch64, arm or x86_64. [default: aarch64]")
     ] = None,
     as_json: Json = False,
@@ -45,11 +45,11 @@ def measure(
     if export:
         if output or as_json:
             raise WorkbenchError("--export measures nothing, so it has no --output or --json.")
-        live.export_harness(subject, export, target or "aarch64", runs, events, seed, options)
+        live.export_harness(subject, export, arch or "aarch64", runs, events, seed, options)
         print(f"Copy {export} to the board, and in it run: ./harness > runs.csv", file=sys.stderr)
         return
-    if target:
-        raise WorkbenchError("--target is for a harness. Add --export FOLDER.")
+    if arch:
+        raise WorkbenchError("--arch is for a harness. Add --export FOLDER.")
     if output:
         require_table_path(output)
     if isinstance(subject, live.Command):
