@@ -70,7 +70,7 @@ def test_a_boards_log_is_set_beside_the_model_on_the_source_lines(tmp_path):
     assert result.segments["board_cycles"].tolist() == [137, 27_400, 1]
     assert result.lines.dropna()["board_segment_cycles"].tolist() == [27_537, 1]
     assert "board took 27,538 cycles" in result.notes[0]
-    assert "board_segment_cycles" in result._repr_html_()
+    assert "27,537" in result._repr_html_()
     assert result.plot_timeline().get_legend().get_texts()[-1].get_text() == "Board"
     words[:5].tofile(tmp_path / "short.bin")
     assert "part ways at stamp 6" in wb.profile("probe", log="short.bin").notes[0]

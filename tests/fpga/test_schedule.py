@@ -181,3 +181,12 @@ def test_dataflow_overlaps_stages_as_far_as_their_data_allows(write, index, over
 
 def test_a_struct_that_passes_through_a_function_is_only_registers():
     assert wb.profile("particles").loops["interval"].item() == 4  # the float addition
+
+
+def test_a_read_that_cannot_change_is_made_once(profile):
+    result = profile(
+        f"local float t[4]; {PIPELINE} for (int i = 0; i < index[0]; i++)\n"
+        "for (int j = 0; j < 4; j++) t[j] = a[i];",
+        inputs={"index": [50]},
+    )
+    assert result.accesses[["buffer", "count"]].to_numpy().tolist() == [["index", 1], ["a", 50]]

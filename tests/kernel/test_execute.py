@@ -152,3 +152,9 @@ def test_recursion_is_refused(write):
 def test_inputs_and_launch_are_checked_against_the_signature(run, options, message):
     with pytest.raises(wb.WorkbenchError, match=message):
         run("x[i] = n;", "global int *x, uchar n", **options)
+
+
+def test_parameters_may_have_names_that_llvm_uses(run):
+    inputs = {"größe": [0], "entry": 2}
+    out = run("größe[0] = entry;", "global int *größe, int entry", inputs=inputs, global_size=1)
+    assert out["größe"] == [2]

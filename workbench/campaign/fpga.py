@@ -70,6 +70,8 @@ def profile_on_fpga(
     experiment = _synthesise(task, platform)
     schedule, launch = experiment.design.schedule, experiment.launch
     arguments = draw_arguments(schedule.source, task.inputs, input_rng(seed, run))
+    # This pass is the quicker, so it goes first and meets any fault.
+    edges = count_edges(schedule.source, launch, arguments, task.max_instructions)
     result, static = experiment.run(arguments, seed, run), estimate(schedule, launch)
     charged = tables.attribute(schedule, result)
     by_line = charged.groupby(["file", "line"])[tables.TIMES].sum()
@@ -80,7 +82,6 @@ def profile_on_fpga(
     if board is not None:
         checkpoints, segments, agreement = stamps.beside_board(board, checkpoints, segments)
         lines, notes = _with_segments(lines, checkpoints, segments), agreement + board_notes + notes
-    edges = count_edges(schedule.source, launch, arguments, task.max_instructions)
     return Profile(
         task.name,
         platform.name,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from workbench.fpga.induction import Exit, Induction
-from workbench.kernel.graph import Chain, Flow, Node, freeze, thaw
+from workbench.kernel.graph import VOLATILE, Chain, Flow, Node, freeze, thaw
 from workbench.kernel.ir import FULL_UNROLL, NO_LOOP, Kernel, LoopHints, Op, Type
 from workbench.kernel.simplify import simplify
 
@@ -59,10 +59,15 @@ def _fix_group_size(chains: list[Chain], kernel: Kernel) -> None:
 def _hoist(flow: Flow) -> None:
     for header, body in reversed(flow.loops.items()):
         inside, before = {node for chain in body for node in chain.nodes}, flow.dominator[header]
+        written = {node.space for node in inside if node.op in (Op.STORE, Op.ATOMIC)}
+        is_plain = before.nodes[-1].op == Op.JUMP and all(n.op != Op.BARRIER for n in inside)
         for chain in sorted(body, key=flow.rank.__getitem__):
             for node in list(chain.nodes):
-                pure = node.type != Type.VOID and node.op not in (Op.PHI, Op.LOAD, Op.ATOMIC)
-                if pure and inside.isdisjoint(node.operands):
+                movable = node.type != Type.VOID and node.op not in (Op.PHI, Op.ATOMIC)
+                if node.op == Op.LOAD:  # only the header is sure to run
+                    steady = node.space not in written and node.immediate != VOLATILE
+                    movable = steady and is_plain and chain is header
+                if movable and inside.isdisjoint(node.operands):
                     chain.nodes.remove(node)
                     inside.remove(node)
                     before.nodes.insert(-1, node)

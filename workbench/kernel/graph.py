@@ -21,6 +21,8 @@ from workbench.kernel.ir import (
 )
 
 LEAVES = frozenset({Op.CONST, Op.ARGUMENT, Op.BUFFER})
+VOLATILE = 1
+"""The `immediate` of a load that must be neither merged nor moved."""
 
 
 @dataclass(eq=False, repr=False)
@@ -36,7 +38,6 @@ class Node:
     access_bytes: int = 0
     space: Space = Space.PRIVATE
     sources: list["Chain"] = field(default_factory=list)  # of a PHI: where each operand comes from
-    volatile: bool = False
     origin: int = 0  # its number in the kernel that was thawed
 
 
@@ -135,7 +136,6 @@ def thaw(kernel: Kernel) -> list[Chain]:
     for number, (node, item) in enumerate(zip(nodes, kernel.instructions, strict=True)):
         node.operands = [nodes[operand] for operand in item.operands]
         node.space, node.origin = item.space, number
-        node.volatile = True  # the loads that could be merged have been
         if item.op == Op.PHI:
             node.sources = [chains[source] for source in kernel.blocks[item.block].predecessors]
         if item.op not in LEAVES:

@@ -5,7 +5,7 @@ import re
 from workbench.errors import WorkbenchError
 from workbench.kernel.builder import INTEGERS, Builder
 from workbench.kernel.builtins import Call, lower_call
-from workbench.kernel.graph import Chain, Flow, Node
+from workbench.kernel.graph import VOLATILE, Chain, Flow, Node
 from workbench.kernel.ir import Location, LoopHints, Math, Op, Space, Type
 from workbench.kernel.llvm_text import Function, Module, Shape, Tokens, Unsupported, literal
 from workbench.kernel.signature import Lines, annotated, read_parameters, variable_buffer
@@ -42,7 +42,7 @@ class Lowering:
         self._constants_end = 0
         self.entry = next(iter(self._chains.values()))
         try:
-            self._bind_parameters()
+            self._bind_parameters(function.header)
             for label in self._in_order(function):
                 self._block(label, function.blocks[label])
             self._finish_phis()
@@ -66,7 +66,9 @@ class Lowering:
         labels = {chain: label for label, chain in outline.items()}
         return [labels[chain] for chain in Flow(next(iter(labels))).order]
 
-    def _bind_parameters(self) -> None:
+    def _bind_parameters(self, header: str) -> None:
+        # LLVM renames a parameter whose name it has another use for, so go by position.
+        names = re.findall(r' (%"[^"]*"|%[-\w.$]+)[,)]', header)
         for number, item in enumerate(self.parameters):
             if item.buffer is not None:
                 nodes = [self.build.leaf(Op.BUFFER, Type.I64, item.buffer)]
@@ -77,7 +79,7 @@ class Lowering:
                 nodes = [
                     self.build.leaf(Op.ARGUMENT, kind, number, k) for k in range(item.components)
                 ]
-            self._values[f"%{item.name}"] = nodes
+            self._values[names[number]] = nodes
 
     def _locate(self, line: str) -> Location:
         return self.lines.location(self.module.attached(line, "!dbg")) or self.build.location
@@ -290,7 +292,7 @@ class Lowering:
         where, (address,) = self._typed(tokens)
         nodes = self.build.load(address, where.space, shape.scalar, shape.count)
         for node in nodes:
-            node.volatile = volatile
+            node.immediate = VOLATILE if volatile else 0
         return nodes
 
     def _lower_store(self, tokens: Tokens) -> None:

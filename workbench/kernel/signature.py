@@ -85,7 +85,7 @@ def read_parameters(module: Module, header: str) -> tuple[list[Parameter], list[
     spaces = re.findall(r"i32 (\d)", module.attached(header, "!kernel_arg_addr_space"))
     by_value = iter(re.findall(r"byval\((%[^)]*)\)", header))
     parameters, buffers = [], list[Buffer]()
-    for number, name in enumerate(names):
+    for number, name in enumerate(unescape(text).decode() for text in names):
         is_pointer, space = base[number].endswith("*"), Space(int(spaces[number]))
         dtype, components = _element_type(base[number])
         shown = written[number]

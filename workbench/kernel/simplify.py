@@ -4,8 +4,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from workbench.kernel.graph import LEAVES, Chain, Flow, Node
-from workbench.kernel.ir import MEMORY_OPS, Op, Type
+from workbench.kernel.graph import LEAVES, VOLATILE, Chain, Flow, Node
+from workbench.kernel.ir import MEMORY_OPS, Op, Space, Type
 
 _COMPARISONS: dict[Op, Callable[[int, int], Any]] = {
     Op.EQ: operator.eq, Op.NE: operator.ne, Op.SLT: operator.lt, Op.SLE: operator.le,
@@ -52,6 +52,8 @@ def simplify(entry: Chain) -> None:
     while _number_values(Flow(entry)):
         pass
     _merge_chains(Flow(entry))
+    while _number_values(Flow(entry)):  # loads that were in different blocks may now merge
+        pass
     _drop_dead(Flow(entry))
 
 
@@ -70,16 +72,16 @@ def _number_values(flow: Flow) -> bool:
     for chain in flow.order:
         if chain not in live:
             continue
-        kept, writes = [], 0
+        kept, writes = [], dict.fromkeys(Space, 0)
         for node in chain.nodes:
             if node.op == Op.PHI:
                 changed |= _prune_phi(node, chain, flow, live)
             node.operands = [resolve(operand) for operand in node.operands]
-            writes += node.op in (Op.STORE, Op.ATOMIC)
+            writes[node.space] += node.op in (Op.STORE, Op.ATOMIC)
             twin = _fold(node)
             if twin is None and _is_repeatable(node):
                 # Loads merge only within a line, so that each line keeps its own.
-                scope = (chain, writes, node.location) if node.op == Op.LOAD else ()
+                scope = (chain, writes[node.space], node.location) if node.op == Op.LOAD else ()
                 seen = known.setdefault((*_key(node), *scope), [])
                 twin = next((old for home, old in seen if flow.dominates(home, chain)), None)
                 if twin is None:
@@ -102,7 +104,7 @@ def _key(node: Node) -> tuple[Any, ...]:
 
 def _is_repeatable(node: Node) -> bool:
     if node.op == Op.LOAD:
-        return not node.volatile
+        return node.immediate != VOLATILE
     return node.type != Type.VOID and node.op not in (Op.PHI, Op.ATOMIC)
 
 

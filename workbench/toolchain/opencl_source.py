@@ -52,7 +52,8 @@ def rewrite_attributes(text: str) -> str:
                 kind, default = _LOOP_HINTS[name]
                 value = arguments[:2][-1] if arguments else default
                 body = _loop_body(text, code, end, name)
-                edits.append((body, body, _call(kind, value)))
+                if not _runs_once(code, body):  # no loop is left, and the one around would get it
+                    edits.append((body, body, _call(kind, value)))
             elif name == "xcl_pipeline_workitems":
                 before = _call(_PIPELINE_WORKITEMS, "1")
             elif name in ("xcl_array_partition", "xcl_array_reshape"):
@@ -82,11 +83,19 @@ def _loop_body(text: str, code: str, start: int, name: str) -> int:
     return found.end() if found[0] == "do" else _closing(code, found.end())
 
 
-def _closing(code: str, start: int) -> int:
+def _runs_once(code: str, body: int) -> bool:
+    """Say whether a loop's body is that of a `do { ... } while (0)`."""
+    if not code[body:].lstrip().startswith("{"):
+        return False
+    after = code[_closing(code, body, "{}") :]
+    return code[:body].endswith("do") and bool(re.match(r"\s*while\s*\(\s*0\s*\)", after))
+
+
+def _closing(code: str, start: int, brackets: str = "()") -> int:
     """Return the place after the bracket that closes the first one from `start` on."""
     depth = 0
-    for found in re.compile(r"[()]").finditer(code, start):
-        depth += 1 if found[0] == "(" else -1
+    for found in re.compile(f"[{brackets}]").finditer(code, start):
+        depth += 1 if found[0] == brackets[0] else -1
         if depth <= 0:
             return found.end()
     return len(code)
