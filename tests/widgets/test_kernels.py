@@ -73,6 +73,8 @@ def test_a_finding_shows_its_line_and_replays_as_the_code_shown_does(strided, re
     widget.controls["replay"].click()
     assert widget.result.regressed  # it is faster, but it computes something else
     assert rerun(widget, suite=suite).to_dict() == widget.result.to_dict()
+    widget.controls["back"].click()
+    assert widget.result is suite.tests[0]
 
 
 def test_a_saved_suite_and_a_kernel_both_open_as_memory_tests(strided, rerun):

@@ -65,6 +65,14 @@ def test_a_kernel_without_inputs_is_built_for_later_use(shell):
     assert wb.run_kernel(shell.user_ns["twice"], inputs={"x": [1, 2, 3]})["x"].tolist() == [2, 4, 6]
 
 
+def test_a_kernel_with_inputs_is_profiled_by_the_lines_of_the_cell(shell):
+    shown = run(shell, "opencl", "twice --platform gpu --global-size 3 -i x=1,2,3", TWICE)
+    profile = shell.user_ns["twice_profile"]
+    assert (profile.platform, profile.outputs["x"].tolist()) == ("gpu", [2, 4, 6])
+    assert profile.hottest(1)["line"].tolist() == [3]
+    assert f"{profile.cycles:,} simulated cycles" in shown
+
+
 @pytest.mark.parametrize(
     ("magic", "line", "words"),
     [

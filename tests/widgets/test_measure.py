@@ -90,6 +90,13 @@ def test_the_analysis_of_an_upload_ends_in_code_that_starts_from_the_file(rerun)
     assert tabs.result.maximum == rerun(tabs).maximum == 130
 
 
+def test_an_upload_with_no_plain_time_column_is_kept_for_the_analysis(shown):
+    widget = wb.explore()
+    upload(widget, "t.csv", b"ticks,misses\n5,1\n7,2\n")
+    assert widget.result["ticks"].tolist() == [5, 7]
+    assert "choose the column" in shown(widget)
+
+
 def test_a_campaign_in_the_background_takes_no_warning_from_a_cell():
     started, finish, heard = threading.Event(), threading.Event(), []
 

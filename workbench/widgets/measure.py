@@ -16,6 +16,7 @@ from workbench.catalog.kernels import is_kernel, load_kernel_task
 from workbench.catalog.platforms import load_platform
 from workbench.catalog.tasks import OPTIONS, Task, bundled_tasks, load_task
 from workbench.errors import WorkbenchError, whole_number
+from workbench.tables import time_column
 from workbench.widgets import controls, programs, uploads
 from workbench.widgets.background import Measurement
 from workbench.widgets.calls import Expression, Options, apply, call, spell, take, unless
@@ -70,7 +71,11 @@ class MeasurePanel(Panel):
     def _make_fields(self, choices: dict[str, Expression]) -> dict[str, Field]:
         seed = whole_number("seed", take(self._options, "seed", 0), least=0)
         runs = whole_number("runs", self._asked["runs"] or DEFAULT_RUNS)
-        upload = widgets.FileUpload(description="Upload", layout={"width": "auto"})
+        upload = widgets.FileUpload(
+            description="Upload",
+            tooltip="C, OpenCL C, an ELF, or measurements",
+            layout={"width": "auto"},
+        )
         others = [*bundled_tasks("enemies"), *bundled_tasks()]
         return {
             "program": Field("Program", controls.menu(choices, self._subject), "170px"),
@@ -78,7 +83,7 @@ class MeasurePanel(Panel):
             "caches": Field("Caches", controls.menu(["cold", "warm"]), "90px"),
             "runs": Field("Runs", controls.whole(runs), "100px"),
             "seed": Field("Seed", controls.whole(seed), "80px"),
-            "upload": Field("Or code or measurements", upload, "160px"),
+            "upload": Field("Or a file, under 10 MB", upload, "160px"),
             **{
                 name: Field(caption, controls.text(None, hint), width)
                 for name, (caption, hint, width) in _TYPED.items()
@@ -154,8 +159,17 @@ class MeasurePanel(Panel):
         self._status.value = markup.note(f"{done:,} of {self._bar.max:,} runs")
 
     def _present(self) -> None:
-        self._answer.value = describe_runs(self.result)
-        self._draw(partial(plot_runs, self.result), size_inches=(7, 2.3))
+        runs = self.result
+        try:
+            time_column(runs)
+        except WorkbenchError:
+            advice = "Press Analyse, and choose the column that holds the time."
+            self._clear()
+            self._answer.value = markup.answer(f"Read {len(runs):,} rows.", advice)
+            self._details.value = markup.table(runs.head())
+        else:
+            self._answer.value, self._details.value = describe_runs(runs), ""
+            self._draw(partial(plot_runs, runs), size_inches=(7, 2.3))
 
     def _set_running(self, running: bool) -> None:
         for control in self.controls.values():

@@ -15,6 +15,7 @@ from workbench.widgets.panel import Panel
 
 _CONTEXT_LINES = 5
 _MOST_LANES = 64
+_BLANK = "\N{NO-BREAK SPACE}"
 
 
 class MemoryPanel(Panel):
@@ -35,7 +36,8 @@ class MemoryPanel(Panel):
             {
                 "finding": Field(suite.value.summary, listing, "460px"),
                 "source": Field("Replay on", controls.menu(sources, source), "220px"),
-                "replay": Field("\N{NO-BREAK SPACE}", replay, "100px"),
+                "replay": Field(_BLANK, replay, "100px"),
+                "back": Field(_BLANK, controls.button("Finding", "reply", self._pick), "100px"),
             }
         )
         self._reveal(finding=findings)
@@ -45,9 +47,11 @@ class MemoryPanel(Panel):
     def replay(self) -> None:
         """Run the suite's inputs on the chosen kernel. `result` is then the replay."""
         source = self._value("source")
+        self._reveal(back=True)
         self._compute("replay", lambda: call("replay", self._suite, source=source, **self._options))
 
     def _pick(self) -> None:
+        self._reveal(back=False)
         self._compute("finding", lambda: self._value("finding") or self._suite)
 
     def _present(self) -> None:
