@@ -5,7 +5,7 @@ __constant int4 NEIGHBOURS[6] = {
 
 int place(int4 at, int side)
 {
-    at = clamp(at, 0, side - 1);
+    at = clamp(at, (int4)0, (int4)(side - 1));
     return mad24(mad24(at.z, side, at.y), side, at.x);
 }
 
