@@ -139,13 +139,13 @@ def opencl(line: str, cell: str, variables: dict[str, Any]) -> None:
     settings = {"format": KERNEL_FORMAT, "source": f"{name}.cl"} | options
     program = _store(f"{name}.cl", cell, settings)
     _forget(variables, name, f"{name}_profile")
-    kernel = build_kernel(task := load_kernel_task(program))
+    kernel = build_kernel(load_kernel_task(program))
     variables[name] = program
     if build_only or (kernel.parameters and not options["inputs"]):
         advice = f"Profile it with wb.profile({name}, inputs=...), or give the cell --input flags."
         display(HTML(markup.answer(f"{name} compiles.", advice)))
         return
-    profile = variables[f"{name}_profile"] = wb.profile(program, platform=task.platform, seed=seed)
+    profile = variables[f"{name}_profile"] = wb.profile(program, seed=seed)
     display(profile, HTML(markup.note(f"The result is {name}_profile.")))
 
 

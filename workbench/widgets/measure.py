@@ -11,7 +11,7 @@ import pandas as pd
 
 from workbench import markup
 from workbench.campaign.measure import DEFAULT_RUNS, default_runs
-from workbench.campaign.sources import kernel_platform, open_task
+from workbench.campaign.sources import open_task
 from workbench.catalog.kernels import is_kernel, load_kernel_task
 from workbench.catalog.platforms import load_platform
 from workbench.catalog.tasks import OPTIONS, Task, bundled_tasks, load_task
@@ -229,7 +229,7 @@ class MeasurePanel(Panel):
         if chosen == "host":
             self._offer_events((), 0)
         else:
-            platform = (load_platform if isinstance(self._task, Task) else kernel_platform)(chosen)
+            platform = load_platform(chosen)
             self._offer_events(platform.events, platform.counters)
 
     def _offer_events(self, events: Any, counters: int) -> None:
