@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.catalog.tasks import listed, macros
 from workbench.errors import WorkbenchError, suggest, whole_number
 from workbench.files import bundled, read_toml
 from workbench.inputs import Inputs, parse_input
@@ -66,8 +67,8 @@ def load_kernel_task(program: Any, **options: Any) -> KernelTask:
     merged = stored | given
     merged.pop("recorded", None)
     merged["inputs"] = _inputs(stored) | _inputs(given)
-    merged["defines"] = _defines(stored.get("defines", {})) | _defines(given.get("defines", {}))
-    folders = tuple(Path(str(item)).resolve() for item in _listed(merged.get("include_paths", [])))
+    merged["defines"] = macros(stored.get("defines", {})) | macros(given.get("defines", {}))
+    folders = tuple(Path(str(item)).resolve() for item in listed(merged.get("include_paths", [])))
     for folder in folders:
         if not folder.is_dir():
             raise WorkbenchError(f"The include path {folder} is not a folder.")
@@ -101,7 +102,7 @@ def _read_kernel_file(path: Path) -> dict[str, Any]:
     table.setdefault("name", path.stem)
     table["source"] = _locate(path.parent / str(table["source"]))
     table["include_paths"] = [
-        path.parent / str(name) for name in _listed(table.get("include_paths", []))
+        path.parent / str(name) for name in listed(table.get("include_paths", []))
     ]
     if "recorded" in table:
         table["recorded"] = path.parent / str(table["recorded"])
@@ -135,14 +136,3 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
         raise WorkbenchError(
             f"{path} is not an .npz file of numeric arrays. Write one with numpy.savez."
         ) from None
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _defines(defines: Any) -> dict[str, Any]:
-    if isinstance(defines, Mapping):
-        return dict(defines)
-    pairs = (str(item).partition("=") for item in _listed(defines))
-    return {name: value if equals else 1 for name, equals, value in pairs}

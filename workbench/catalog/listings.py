@@ -6,6 +6,7 @@ from workbench.catalog.events import Event
 from workbench.catalog.kernels import bundled_kernels, load_kernel_task
 from workbench.catalog.platforms import PlatformLike, bundled_platforms, load_platform
 from workbench.catalog.tasks import bundled_tasks, load_task
+from workbench.errors import WorkbenchError
 
 
 def list_programs() -> pd.DataFrame:
@@ -18,7 +19,7 @@ def list_programs() -> pd.DataFrame:
     """
     rows = [
         (task.name, kind, task.description, str(task.sources[0]))
-        for kind, folder in (("task", "programs"), ("enemy", "enemies"))
+        for kind, folder in (("task", "programs"), ("example", "examples"), ("enemy", "enemies"))
         for task in map(load_task, bundled_tasks(folder))
     ]
     kernels = sorted(map(load_kernel_task, bundled_kernels()), key=lambda kernel: kernel.name)
@@ -50,6 +51,11 @@ def list_events(platform: PlatformLike = "pi3") -> pd.DataFrame:
     >>> list_events("pi3").set_index("name").loc["BR_MIS_PRED", "number"]
     '0x10'
     """
+    if platform == "host":
+        raise WorkbenchError(
+            "The host's events depend on the machine. They are the columns of "
+            "wb.measure('pid', platform='host', events='all', runs=100)."
+        )
     spec = load_platform(platform)
     rows = [
         (name, f"0x{Event[name].value:02X}" if spec.kind == "cpu" else None, meaning)

@@ -62,7 +62,7 @@ def load_task(program: Program, **options: Any) -> Task:
     merged = stored | given
     for key, normalise in (
         ("inputs", flatten_inputs),
-        ("defines", _defines),
+        ("defines", macros),
         ("devices", _devices),
     ):
         merged[key] = overlay(normalise(stored.get(key, {})), normalise(given.get(key, {})))
@@ -112,22 +112,23 @@ def _read_task_file(path: Path) -> dict[str, Any]:
     table.setdefault("name", path.stem)
     if "sources" not in table:
         raise WorkbenchError(f'{path.name} names no C files. Add a line like sources = ["task.c"].')
-    table["sources"] = _locate([path.parent / str(name) for name in _listed(table["sources"])])
+    table["sources"] = _locate([path.parent / str(name) for name in listed(table["sources"])])
     table["include_paths"] = [
-        path.parent / str(name) for name in _listed(table.get("include_paths", []))
+        path.parent / str(name) for name in listed(table.get("include_paths", []))
     ]
     if str(table.get("platform")).endswith(".toml"):
         table["platform"] = path.parent / table["platform"]
     table["corunners"] = [
         path.parent / str(name) if Path(str(name)).suffix else name
-        for name in _listed(table.get("corunners", []))
+        for name in listed(table.get("corunners", []))
     ]
     if "recorded" in table:
         table["recorded"] = path.parent / str(table["recorded"])
     return table
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
+    """Return an option that may be one item or several as a list."""
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
@@ -154,10 +155,11 @@ def flatten_inputs(inputs: Any, prefix: str = "") -> dict[Any, Any]:
     return flat
 
 
-def _defines(defines: Any) -> dict[str, Any]:
+def macros(defines: Any) -> dict[str, Any]:
+    """Return `defines=` as a dict, whether it is one or is text such as "SIZE=8"."""
     if isinstance(defines, Mapping):
         return dict(defines)
-    pairs = (str(item).partition("=") for item in _listed(defines))
+    pairs = (str(item).partition("=") for item in listed(defines))
     return {name: value if equals else 1 for name, equals, value in pairs}
 
 
@@ -185,7 +187,7 @@ def _checked(task: Task) -> Task:
             raise WorkbenchError(f"{name!r} is not the name of a C function.")
     if task.caches not in ("cold", "warm"):
         raise WorkbenchError(f"caches must be 'cold' or 'warm', not {task.caches!r}.")
-    folders = tuple(Path(str(folder)).resolve() for folder in _listed(task.include_paths))
+    folders = tuple(Path(str(folder)).resolve() for folder in listed(task.include_paths))
     for folder in folders:
         if not folder.is_dir():
             raise WorkbenchError(f"The include path {folder} is not a folder.")
@@ -196,7 +198,7 @@ def _checked(task: Task) -> Task:
         sources=tuple(task.sources),
         optimisation=level,
         include_paths=folders,
-        corunners=tuple(_listed(task.corunners)),
+        corunners=tuple(listed(task.corunners)),
         interrupt_cycles=whole_number("interrupt_cycles", task.interrupt_cycles, least=0),
         activations=None
         if task.activations is None
