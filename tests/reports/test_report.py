@@ -301,13 +301,15 @@ def test_ctrl_c_in_a_campaign_writes_no_report(write):
 @pytest.mark.full
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_in_a_template_ends_the_command_and_its_kernel(board):
-    cell = "import os, pathlib\npathlib.Path('pid').write_text(str(os.getpid()))\nwhile True: pass"
+    cell = "import pathlib, time\npathlib.Path('begun').touch()\ntime.sleep(120)"
     template(Path("mine.ipynb"), "subject = None", cell)
-    command = [sys.executable, "-m", "workbench", "report", board, "--template", "mine.ipynb"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not (Path("pid").exists() and Path("pid").read_text()):
+    # Tests that run in the background inherit an order to ignore Ctrl-C.
+    start = "import signal, workbench.cli; signal.signal(2, signal.default_int_handler)"
+    command = [sys.executable, "-c", f"{start}; workbench.cli.main()", "report", board]
+    with subprocess.Popen([*command, "--template", "mine.ipynb"], stderr=subprocess.PIPE) as process:
+        while process.poll() is None and not Path("begun").exists():
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
         # The kernel shares this pipe, so it closes only when both have ended.
         _, err = process.communicate(timeout=60)
-    assert (process.returncode, err.strip()) == (130, "")
+    assert (process.returncode, err.strip()) == (130, b"")
