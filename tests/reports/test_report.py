@@ -257,7 +257,9 @@ def test_a_template_declares_only_parameters_that_its_report_takes(kind):
 
 
 def test_a_misspelt_parameter_is_an_error_in_papermill_too():
-    with pytest.raises(wb.WorkbenchError, match=r"no parameter 'dedline'\. Did you mean 'deadline'"):
+    with pytest.raises(
+        wb.WorkbenchError, match=r"no parameter 'dedline'\. Did you mean 'deadline'"
+    ):
         execute(bundled("notebooks", "reports", "task.ipynb"), {"dedline": "2ms"})
 
 
@@ -306,7 +308,9 @@ def test_ctrl_c_in_a_template_ends_the_command_and_its_kernel(board):
     # Tests that run in the background inherit an order to ignore Ctrl-C.
     start = "import signal, workbench.cli; signal.signal(2, signal.default_int_handler)"
     command = [sys.executable, "-c", f"{start}; workbench.cli.main()", "report", board]
-    with subprocess.Popen([*command, "--template", "mine.ipynb"], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        [*command, "--template", "mine.ipynb"], stderr=subprocess.PIPE
+    ) as process:
         while process.poll() is None and not Path("begun").exists():
             time.sleep(0.1)
         process.send_signal(signal.SIGINT)
