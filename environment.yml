@@ -26,7 +26,7 @@ dependencies:
   - platformdirs>=4
   - pyarrow>=16
   - pyelftools>=0.31
-  - python-unicorn>=2.1.3,<2.2
+  - python-unicorn>=2.1.2,<2.2
   - pyyaml>=6
   - scipy>=1.13
   - seaborn-base>=0.13
