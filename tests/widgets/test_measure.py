@@ -1,4 +1,5 @@
 import datetime
+import sys
 import threading
 import warnings
 from pathlib import Path
@@ -119,3 +120,12 @@ def test_a_campaign_in_the_background_takes_no_warning_from_a_cell():
         assert warnings.showwarning is usual
     assert [str(item.message) for item in in_cell] == ["from a cell"]
     assert (heard, other_widget) == (["from the campaign"], [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the host platform needs Linux")
+def test_this_computer_is_measured_and_not_called_simulated(shown):
+    widget = wb.explore("crc32", runs=5)
+    widget.controls["platform"].label = "host"
+    assert measured(widget)["platform"].tolist() == ["host"] * 5
+    assert "5 runs took" in shown(widget)
+    assert "simulated" not in shown(widget)
