@@ -9,6 +9,7 @@ dependencies:
   - capstone>=5.0,<6
   - cloudpickle>=3
   - ipykernel>=6.29
+  - ipython>=8.18
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyter_client>=8.6
@@ -23,20 +24,24 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=2.2
   - papermill>=2.6
+  - pillow>=10
   - platformdirs>=4
   - pyarrow>=16
   - pyelftools>=0.31
-  - python-unicorn>=2.1.2,<2.2
   - pyyaml>=6
   - scipy>=1.13
   - seaborn-base>=0.13
   - statsmodels>=0.14.2
   - tqdm>=4.66
+  - traitlets>=5.14
   - typer>=0.15
   - z3-solver>=4.13
   - pytest
+  - pytest-xdist
   - hypothesis
   - pip:
       - import-linter
+      # conda-forge's python-unicorn is older, and tells pip that its version is 0.0.0.
+      - unicorn>=2.1.4,<2.2
       - ziglang>=0.17,<0.18
       - -e .

@@ -22,6 +22,7 @@ _HOMES = {
     "list_platforms": "catalog.listings",
     "list_programs": "catalog.listings",
     "load_platform": "catalog.platforms",
+    "load_suite": "memtest.store",
     "measure": "campaign.measure",
     "measure_interference": "campaign.interference",
     "profile": "campaign.profile",

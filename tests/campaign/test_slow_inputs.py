@@ -100,6 +100,7 @@ def test_a_study_carries_state_that_the_user_did_not_mention(write):
 def test_coverage_names_what_never_ran_and_leaves_out_what_cannot(write):
     found = wb.coverage(**rare(write), runs=100)
     assert found.unreached == ("rare.c:3-5", "rare.c:9")
+    assert sum(bar.get_width() for bar in found.plot().containers[2]) == 4
     assert found.branches[["line", "never_went_to"]].to_numpy().tolist() == [[8, 9]]
     assert wb.coverage(**rare(write, "key % 2"), runs=100).unreached == ()
 

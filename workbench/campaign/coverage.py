@@ -83,6 +83,12 @@ class Coverage:
         gaps = self.to_frame().to_dict("records")
         return {"runs": self.runs, "unreached": list(self.unreached), "gaps": gaps}
 
+    def plot(self, *, ax: Any = None) -> Any:
+        """Draw how many lines of each function ran."""
+        from workbench.plots.task import plot_coverage
+
+        return plot_coverage(self, ax=ax)
+
     def __repr__(self) -> str:
         gaps = self.to_frame().itertuples(index=False)
         return "\n".join([self.summary, *("  {}:{}: {}: {}".format(*gap) for gap in gaps)])

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from workbench.campaign.coverage import Coverage
 from workbench.campaign.slow_inputs import SlowInputs
-from workbench.plots.canvas import BLUE, GREY, axes, plain, readable
+from workbench.plots.canvas import BLUE, GREY, ORANGE, RED, axes, plain, readable
 
 
 def plot_search(slow: SlowInputs, *, ax: Axes | None = None) -> Axes:
@@ -17,6 +18,19 @@ def plot_search(slow: SlowInputs, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Trials", ylabel="Time (simulated cycles)", ylim=(0, 1.1 * slow.cycles))
     readable(ax.yaxis)
     ax.legend(loc="lower right", frameon=False)
+    return ax
+
+
+def plot_coverage(coverage: Coverage, *, ax: Axes | None = None) -> Axes:
+    """Draw how many lines of each function ran in full, in part, and never."""
+    counts = pd.crosstab(coverage.lines["function"].map(plain), coverage.lines["ran"])
+    counts = counts.reindex(columns=["all", "part", "none"], fill_value=0)
+    counts.columns = ["Ran", "Ran in part", "Never ran"]
+    ax = axes(ax, size_inches=(7.5, 1.4 + 0.35 * len(counts)))
+    counts[::-1].plot.barh(stacked=True, color=[BLUE, ORANGE, RED], width=0.6, ax=ax)
+    ax.set(xlabel="Lines with code", ylabel="")
+    ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False)
     return ax
 
 

@@ -15,9 +15,9 @@ from workbench.errors import WorkbenchError, suggest
 from workbench.events import names
 from workbench.events.result import Selection
 from workbench.memtest.result import Suite
-from workbench.memtest.store import SUITE_FILE, load_suite
+from workbench.memtest.store import SUITE_FILE
 from workbench.wcet.result import Estimate
-from workbench.widgets.calls import Expression, Options, apply, call, imported, spell
+from workbench.widgets.calls import Expression, Options, call, spell
 from workbench.widgets.events import EventsPanel
 from workbench.widgets.kernel import KernelPanel
 from workbench.widgets.measure import MeasurePanel
@@ -119,7 +119,7 @@ def _read(files: Expression) -> Expression:
 
 
 def _loaded(folder: Expression) -> Expression:
-    return apply(imported(load_suite), folder).named("suite")
+    return call("load_suite", folder).named("suite")
 
 
 def _runs_of(selection: Expression) -> Expression:
