@@ -53,7 +53,7 @@ def surface():
     notebooks = "".join(path.read_text("utf-8") for path in bundled("notebooks").rglob("*.ipynb"))
     for short, home in FOR_NOTEBOOKS.items():
         module = import_module(f"workbench.{home}")
-        used = {name for name in re.findall(rf"\b{short}\.(\w+)\(", notebooks)}
+        used = set(re.findall(rf"\b{short}\.(\w+)\(", notebooks))
         functions |= {f"{short}.{name}": getattr(module, name) for name in used}
     found = {
         "names": list(wb.__all__),

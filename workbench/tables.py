@@ -40,6 +40,11 @@ _FORMULA = r"'*[=+\-@#\t\r]"
 _TIMED = re.compile(r"[ _(\[/][mnu\xb5\u03bc]?s(ec)?[)\]]?$", re.I)
 _BRACKETS = re.compile(r"\s*[(\[].*")
 _FEWEST_FOR_A_CLOCK = 10
+_PROGRAM_COLUMN = re.compile(
+    r"[\W_]*(bench(mark)?|workload|program|task|application|app|kernel|test|command)"
+    r"([\W_]*name)?[\W_]*",
+    re.IGNORECASE,
+)
 
 
 def config_hash(*parts: object) -> str:
@@ -128,6 +133,13 @@ def flagged(table: pd.DataFrame, flag: str) -> npt.NDArray[np.bool_]:
     if flag not in table.columns:
         return np.zeros(len(table), bool)
     return table[flag].eq(True).fillna(False).to_numpy(bool)
+
+
+def program_columns(table: pd.DataFrame) -> list[str]:
+    """Return the text columns, such as `Benchmark`, that seem to say which program ran."""
+    text = table.columns.difference(table.select_dtypes("number").columns, sort=False)
+    named = [name for name in text if _PROGRAM_COLUMN.fullmatch(str(name))]
+    return [name for name in named if table[name].duplicated().any()]
 
 
 def split_unlike(

@@ -252,9 +252,7 @@ def test_a_cross_compiled_harness_runs_and_its_output_is_read(write, cli, tool, 
 
 def test_an_ordinary_user_can_run_the_harness(cli):
     with tempfile.TemporaryDirectory() as folder:
-        cli(
-            "measure", "bsort", "--export", folder, "--arch", HERE, "--runs", 3, "--events", "all"
-        )
+        cli("measure", "bsort", "--export", folder, "--arch", HERE, "--runs", 3, "--events", "all")
         Path(folder).chmod(0o755)
         nobody = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
         with Path("runs.csv").open("w") as output:

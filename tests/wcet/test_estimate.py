@@ -258,3 +258,10 @@ def test_bad_input_gets_an_error_that_names_the_way_out(runs, options, message):
 def test_a_probability_outside_zero_and_one_is_refused(p):
     with pytest.raises(wb.WorkbenchError, match="probability"):
         wb.estimate_wcet(normal()).bound(p)
+
+
+def test_a_column_of_benchmarks_is_not_pooled_in_silence():
+    table = pd.DataFrame({"Benchmark": ["a", "b"] * 500, "cycles": np.arange(1000) * 7 % 90 + 900})
+    with pytest.warns(wb.WorkbenchWarning, match="by='Benchmark'"):
+        wb.estimate_wcet(table)
+    assert set(wb.estimate_wcet(table, by="Benchmark").parts) == {"a", "b"}

@@ -42,7 +42,7 @@ class Dispatcher:
             executor = executor.get_executor(pure=False)
         elif executor is not None and not hasattr(executor, "submit"):
             raise WorkbenchError(
-                f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}."
+                f"executor must be from concurrent.futures, or a Dask client, not {executor!r}."
             )
         elif workers is None:
             self._workers = getattr(executor, "_max_workers", self._workers)

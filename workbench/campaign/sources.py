@@ -30,8 +30,11 @@ class Source(Protocol):
     events: tuple[str, ...]
     counters: int
     activations: int  # rows that share state, and so belong in one job
-    recorded_rows: int | None  # how many rows of recorded inputs it has
     parallel: bool  # false if runs at the same time would disturb each other
+
+    @property
+    def recorded_rows(self) -> int | None:
+        """How many rows of recorded inputs it has."""
 
     def job(self, seed: int, runs: range, groups: Sequence[Sequence[str]]) -> Job:
         """Draw the inputs of some runs. `groups` has the events to count in each of them."""

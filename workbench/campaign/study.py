@@ -12,7 +12,7 @@ from workbench.campaign.discover import discover_events
 from workbench.campaign.result import Profile
 from workbench.campaign.slow_inputs import SlowInputs, find_slow_inputs
 from workbench.campaign.sources import open_simulated, open_task
-from workbench.campaign.task_profile import pick_run, profile_run
+from workbench.campaign.task_profile import NO_SOURCE, pick_run, profile_run
 from workbench.catalog.tasks import Program
 from workbench.cpu.source import CpuSource
 from workbench.cpu.state import kept_state
@@ -150,13 +150,15 @@ def _explained(
     if extra > 0:
         lines = typical.compare(slowest).lines.nlargest(3, "difference")
         notable = lines["difference"] >= min(_NOTABLE_SHARE * extra, lines["difference"].max())
-        named = [
-            f"{line.file_after}:{line.line_after} "
-            f"({line.difference:+,}: {line.source_after.strip()[:60]})"
-            for line in lines[notable].itertuples()
-        ]
+        named = [_name_line(line) for line in lines[notable].itertuples()]
         cause = (
             f"The slowest run ({source.identity['scenario']}) takes {extra:,} cycles more than a "
             f"typical one, above all at {' and '.join(named)}."
         )
     return replace(study, slowest=slowest, typical=typical, cause=cause)
+
+
+def _name_line(line: Any) -> str:
+    if line.file_after == NO_SOURCE:
+        return f"the library's {line.source_after} ({line.difference:+,})"
+    return f"{line.file_after}:{line.line_after} ({line.difference:+,})"

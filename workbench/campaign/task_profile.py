@@ -21,7 +21,7 @@ from workbench.errors import WorkbenchError, whole_number
 _COLUMNS = {"cycles": CYCLES} | {event.name: event.value for event in Event}
 _MEMORY_STALLS = ["STALL_ICACHE_MISS", "STALL_ITLB_MISS", "STALL_LOAD_MISS", "STALL_STORE"]
 _LEADING = ["INST_RETIRED", "BR_MIS_PRED", "L1D_CACHE_REFILL", "L2D_CACHE_REFILL"]
-_NO_SOURCE = "(no source)"
+NO_SOURCE = "(no source)"
 
 
 def profile_task(
@@ -64,11 +64,11 @@ def profile_run(source: CpuSource, seed: int, run: int) -> Profile:
     names = short_names(set(table["file"]) - {""})
     sources = {name: source_lines(file) for file, name in sorted(names.items())}
     # Each function of the C library stands as one line of a file of its own.
-    library = sources[_NO_SOURCE] = sorted(set(table.loc[table["file"] == "", "function"]))
+    library = sources[NO_SOURCE] = sorted(set(table.loc[table["file"] == "", "function"]))
     table.loc[table["file"] == "", "line"] = table["function"].map(
         {name: number for number, name in enumerate(library, 1)}
     )
-    table["file"] = table["file"].map(names | {"": _NO_SOURCE})
+    table["file"] = table["file"].map(names | {"": NO_SOURCE})
     by_line = table.groupby(["file", "line"])[figures].sum().to_dict("index")
     by_function = table.groupby("function", as_index=False)[figures[: 3 + len(_LEADING)]].sum()
     identity = source.identity

@@ -27,7 +27,6 @@ _NOT_EVENTS = {
     r"\b(ipc|cpi|mips|utili[sz]ed)\b|\bper sec": "restates the time: it is computed from it",
 }  # fmt: skip
 _INSTRUCTIONS = r"^(inst retired( any)?|instructions?|instr?s?|insns?|ins|[ai]inst)( [uk]+| tot)?$"
-_PROGRAMS = r"^(bench(mark)?|workload|program|task|application|app|kernel|test|command)( name)?$"
 
 
 class Theme(NamedTuple):
@@ -114,11 +113,6 @@ def reason_to_set_aside(name: object, *, stalls: bool) -> str | None:
 def instruction_count(names: Iterable[str]) -> str | None:
     """Return the first name that is a count of instructions."""
     return next((name for name in names if re.search(_INSTRUCTIONS, _words(name))), None)
-
-
-def names_programs(name: object) -> bool:
-    """Say whether a column of this name tells which program ran."""
-    return re.search(_PROGRAMS, _words(name)) is not None
 
 
 def theme(name: object) -> Theme | None:

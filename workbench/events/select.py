@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from workbench import tables
-from workbench.events import names
 from workbench.events.candidates import Names, Request, listed, prepare
 from workbench.events.result import Selection
 from workbench.events.single import select_one
@@ -96,8 +95,7 @@ def select_events(
 
 def _labels(runs: pd.DataFrame, given: list[str]) -> list[str]:
     """Return the columns that tell the runs apart. Runs are left out by the first."""
-    text = runs.columns.difference(runs.select_dtypes("number").columns, sort=False)
-    programs = [n for n in text if names.names_programs(n) and runs[n].duplicated().any()]
+    programs = tables.program_columns(runs)
     labels: list[str] = []
     kinds = 1
     for name in dict.fromkeys([*programs, *given, *tables.IDENTITY]):

@@ -3,7 +3,6 @@
 from typing import Any
 
 import workbench as wb
-from workbench.catalog.kernels import load_kernel_task
 from workbench.reports.findings import Findings
 from workbench.reports.options import is_saved_tests
 
@@ -14,7 +13,7 @@ _SIMULATED = "Simulated: these are the model's cycles, not a board's."
 
 def of_profile(subject: Any, *, quick: bool, progress: bool, **options: Any) -> Findings:
     """Run a kernel once, and say where its cycles went."""
-    profile = wb.profile(subject, **{"platform": load_kernel_task(subject).platform} | options)
+    profile = wb.profile(subject, **options)
     figures = {"Simulated cycles" if profile.simulated else "Cycles": f"{profile.cycles:,}"}
     for hot in profile.hottest(1).itertuples():
         figures["Hottest line"] = f"{hot.line} ({hot.cycles:,} cycles)"

@@ -13,6 +13,7 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import ensure_event_loop
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
 
@@ -110,6 +111,8 @@ class _Kernel:
             result.set_result(executed)
         except BaseException as error:
             result.set_exception(error)
+        finally:
+            ensure_event_loop().close()  # the one that Jupyter's client made for this thread
 
     def _begin_cell(self, **_: Any) -> None:
         if self.stopped.is_set():

@@ -89,11 +89,6 @@ def of_measurements(subject: Any, *, quick: bool, progress: bool, **options: Any
         )
     else:
         found = _bounded(kind, runs, estimate, selection)
-        if selection is not None and len(selection.suite) > max(1, len(estimate.parts)):
-            warn(
-                f"The runs seem to be of {len(selection.suite):,} unlike kinds, which the bound "
-                "pools. Name the column that tells them apart with by= (--by)."
-            )
     title = _title(runs, name_of(subject))
     return dataclasses.replace(found, title=title, absent=no_bound | no_events)
 

@@ -100,7 +100,7 @@ def compile_source(task: Task, source: Path, output: Path, clang: list[str] | No
             "-include",
             str(source),
             f"-fdebug-prefix-map={keeper.parent}=.",
-            keeper,
+            str(keeper),
         ]
         if run_zig(keeping, folder=Path(source.anchor)).returncode == 0:
             return output

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench import tables
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, warn
 from workbench.wcet.methods import DEFAULT, require_method
 from workbench.wcet.model import PLANNING_PROBABILITY
 from workbench.wcet.part import analyse
@@ -77,6 +77,12 @@ def estimate_wcet(
     time = tables.time_column(table, time)
     parts = []
     for key, like in tables.split_unlike(table, by).items():
+        for name in tables.program_columns(like):
+            if (kinds := like[name].nunique()) > 1:
+                warn(
+                    f"Column '{name}' names {kinds:,} kinds of run, and the bound pools them. "
+                    f"For one bound each, give by='{name}' (--by)."
+                )
         try:
             sample = read_sample(like, time, unit=unit, clock=clock, warmup=warmup)
             added = parse_margin(margin, sample.scale)

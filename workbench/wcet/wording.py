@@ -54,7 +54,7 @@ def two_figures(part: Part, tail: str, p: float) -> str:
 
 def deadline(result: DeadlineResult, scale: Scale) -> str:
     """Say whether the deadline is met, and how likely a miss is."""
-    where = f" in {result.part}" if result.part else ""
+    where = f" in '{result.part}'" if result.part else ""
     gap = scale.show(abs(result.slack))
     outcome = f"met, with {gap} to spare" if result.met else f"missed by {gap}"
     seen = f" {result.missed_runs:,} of the measured runs missed it." if result.missed_runs else ""
