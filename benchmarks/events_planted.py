@@ -1,4 +1,4 @@
-"""Are planted causes found, and is noise left alone?  python benchmarks/events_planted.py
+"""Are planted causes found, and is noise left alone?  python -m benchmarks.events_planted
 
 The tables have 50 events that share eight hidden factors. Five are causes, or none is.
 """
@@ -7,9 +7,9 @@ import argparse
 
 import numpy as np
 import pandas as pd
-from events_rounds import TOLERANCE, Replay, score
 
 import workbench as wb
+from benchmarks.events_rounds import TOLERANCE, Replay, score
 from workbench.campaign.collect import Campaign
 from workbench.campaign.discover import discover
 from workbench.events.candidates import Request

@@ -1,4 +1,4 @@
-"""Accuracy on unseen programs, on real counters.  python benchmarks/events_real.py
+"""Accuracy on unseen programs, on real counters.  python -m benchmarks.events_real
 
 Each program is left out in turn, and every method selects and fits again without it. The
 baselines are plain least squares, written out here, on the same candidates.

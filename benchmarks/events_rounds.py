@@ -1,4 +1,4 @@
-"""What does the limit on counters cost?  python benchmarks/events_rounds.py --programs all
+"""What does the limit on counters cost?  python -m benchmarks.events_rounds --programs all
 
 Each program is run 8,000 times. Three methods get the first 6,000 runs, through a PMU that shows
 them only six events of each. The reference sees every event of those runs, and tries every set of

@@ -1,4 +1,4 @@
-"""Time to select among 60 events in 100,000 runs.  python benchmarks/events_speed.py
+"""Time to select among 60 events in 100,000 runs.  python -m benchmarks.events_speed
 
 The yardstick is one statsmodels fit of all the events, in the same process.
 """
@@ -7,9 +7,9 @@ import timeit
 
 import numpy as np
 import statsmodels.api as sm
-from events_planted import planted
 
 import workbench as wb
+from benchmarks.events_planted import planted
 
 RUNS, EVENTS = 100_000, 60
 

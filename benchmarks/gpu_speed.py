@@ -1,6 +1,6 @@
 """Work-item instructions a second on one core: the whole GPU model, beside the executor alone.
 
-python benchmarks/gpu_speed.py
+python -m benchmarks.gpu_speed
 """
 
 import time

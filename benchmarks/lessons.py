@@ -1,6 +1,6 @@
 """Run each lesson in a fresh kernel, and print its CPU time and peak memory (Linux).
 
-python benchmarks/lessons.py [--quick] [--keep FOLDER] [NUMBER ...]
+python -m benchmarks.lessons [--quick] [--keep FOLDER] [NUMBER ...]
 """
 
 import argparse

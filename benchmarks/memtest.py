@@ -3,7 +3,7 @@
 The faults are those marked `// fault: KIND` in the bundled gpu_* kernels. A false alarm is a line
 that is reported and has no mark, in a faulty, a mended or a clean kernel.
 
-    python benchmarks/memtest.py [--trials 100] [--platform gpu] [--seed 0] [--only REGEX]
+    python -m benchmarks.memtest [--trials 100] [--platform gpu] [--seed 0] [--only REGEX]
 """
 
 import argparse

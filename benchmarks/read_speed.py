@@ -1,6 +1,6 @@
 """How long `wb.read` takes, as a ratio to `pandas.read_csv` on the clean file.
 
-python benchmarks/read_speed.py [--rows 1000000] [--cpu-time]
+python -m benchmarks.read_speed [--rows 1000000] [--cpu-time]
 """
 
 import argparse

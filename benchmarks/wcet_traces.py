@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from wcet_laws import PLAIN, plain_envelope
 
 import workbench as wb
+from benchmarks.wcet_laws import PLAIN, plain_envelope
 from workbench.wcet.methods import METHODS
 
 SAMPLES = Path(__file__).resolve().parents[2] / "shared" / "samples" / "pi3-times"
