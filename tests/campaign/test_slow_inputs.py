@@ -49,6 +49,20 @@ def test_the_search_finds_a_slow_path_behind_a_comparison(condition, write):
     assert slow.cycles > 3000 > slow.random_cycles
 
 
+def test_a_constant_is_not_crowded_out_by_many_other_comparisons(write):
+    noise = "".join(f"if (level * level * {n}u == {n}0000001u) sink = {n};" for n in range(1, 60))
+    source = write(
+        "busy.c",
+        RARE.replace("CONDITION", "key == 0xDEADBEEF").replace(
+            "recover();", "recover();" + noise.replace("level * level", "key * key")
+        ),
+    )
+    assert (
+        wb.find_slow_inputs(source, entry="step", inputs=RANGES, max_trials=60).inputs["key"]
+        == 0xDEADBEEF
+    )
+
+
 def test_the_search_keeps_to_the_ranges_and_their_constraints():
     span = wb.Range(10, 500, order="sorted")
     values = wb.find_slow_inputs("qsort", inputs={"values": span}, max_trials=60).inputs["values"]

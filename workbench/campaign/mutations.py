@@ -45,25 +45,27 @@ def mutate(values: np.ndarray, span: Range, rng: np.random.Generator) -> np.ndar
     return values
 
 
-def solve(values: np.ndarray, span: Range, left: int, right: int) -> Iterator[np.ndarray]:
-    """Yield changes that may turn one operand of a comparison into the other.
+def substitute(values: np.ndarray, left: int, right: int) -> Iterator[np.ndarray]:
+    """Where one operand of a comparison stands in the input, yield it with the other in place."""
+    if values.dtype.kind in "iu":
+        for seen, wanted in ((left, right), (right, left)):
+            for target in (wanted, wanted + (1 if wanted > seen else -1)):
+                yield from _replaced(values, seen, target)
 
-    Most operands are an input itself, some bytes of one, or an input plus or xor a constant.
-    """
-    if values.dtype.kind not in "iu":
+
+def guess(values: np.ndarray, span: Range, left: int, right: int) -> Iterator[np.ndarray]:
+    """Yield changes that make the operands meet, if one is a sum, xor or multiple of an input."""
+    if values.dtype.kind not in "iu" or len(values) > _FEW_ELEMENTS:
         return
     for seen, wanted in ((left, right), (right, left)):
-        for target in (wanted, wanted + (1 if wanted > seen else -1)):
-            yield from _replaced(values, seen, target)
-        if len(values) <= _FEW_ELEMENTS:
-            for place, item in enumerate(values.tolist()):
-                scaled = item * wanted // seen if seen else item
-                for guess in dict.fromkeys((item + wanted - seen, item ^ wanted ^ seen, scaled)):
-                    guess = _wrapped(guess, values.dtype)
-                    if guess != item and span.low <= guess <= span.high:
-                        changed = values.copy()
-                        changed[place] = guess
-                        yield changed
+        for place, item in enumerate(values.tolist()):
+            scaled = item * wanted // seen if seen else item
+            for number in dict.fromkeys((item + wanted - seen, item ^ wanted ^ seen, scaled)):
+                number = _wrapped(number, values.dtype)
+                if number != item and span.low <= number <= span.high:
+                    changed = values.copy()
+                    changed[place] = number
+                    yield changed
 
 
 def _replaced(values: np.ndarray, seen: int, wanted: int) -> Iterator[np.ndarray]:

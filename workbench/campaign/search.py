@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.campaign.mutations import mutate, solve
+from workbench.campaign.mutations import guess, mutate, substitute
 from workbench.cpu.requests import CYCLES
 from workbench.cpu.simulator import Simulator
 from workbench.cpu.source import CpuSource, hardware_seed
@@ -15,6 +15,8 @@ from workbench.inputs import repair
 from workbench.toolchain.feed import Values
 
 _SOLVES_PER_COMPARISON = 6
+_MOST_SOLUTIONS = 24
+_NEAR = 1000
 _SLOWEST_STATES = 16
 _MOST_COMBINATIONS = 64
 Candidate = list[Values]
@@ -37,6 +39,7 @@ class Search:
         self._climbers: list[tuple[int, Candidate]] = []  # the first is the slowest of all
         self._directions = 0
         self._met: list[set[int]] = []
+        self._sure: deque[Candidate] = deque()
         self._solutions: deque[Candidate] = deque()
         self._solved: Counter[int] = Counter()
         self._nearest: dict[int, float] = {}
@@ -50,8 +53,8 @@ class Search:
     def try_guided(self, trial: int) -> None:
         rng = self._rng
         climber = 0 if rng.random() < 0.7 else int(rng.integers(len(self._climbers)))
-        if self._solutions and rng.random() < 0.5:
-            candidate, climber = self._solutions.popleft(), 0
+        if (self._sure or self._solutions) and rng.random() < 0.5:
+            candidate, climber = (self._sure or self._solutions).popleft(), 0
         else:
             candidate = self._mutated(self._climbers[climber][1], trial)
         try:
@@ -117,16 +120,33 @@ class Search:
                 continue
             self._nearest[site] = distance
             self._solved[site] += 1
-            solutions = [
-                self._with(candidate, [row], name, values)
-                for row in range(len(candidate))
-                for name, (_, span) in self._feed.ranges.items()
-                for values in solve(candidate[row][name], span, left, right)
-                if row == len(candidate) - 1 or {left, right} & set(candidate[row][name].tolist())
-            ][:24]
-            # A distant operand is one that chance would never match.
-            add = self._solutions.extendleft if distance > 1000 else self._solutions.extend
-            add(solutions[::-1] if distance > 1000 else solutions)
+            sure, guessed = self._solve(candidate, left, right)
+            # Chance would never match a distant operand, nor put a large one in the input.
+            distant = distance > _NEAR
+            if distant and min(abs(left), abs(right)) > _NEAR:
+                self._sure.extendleft(sure[::-1])
+            else:
+                guessed = sure + guessed
+            if distant:
+                self._solutions.extendleft(guessed[::-1])
+            else:
+                self._solutions.extend(guessed)
+
+    def _solve(
+        self, candidate: Candidate, left: int, right: int
+    ) -> tuple[list[Candidate], list[Candidate]]:
+        """Return candidates with an operand substituted, and candidates that are only guesses."""
+        sure, guessed = [], []
+        for row, values in enumerate(candidate):
+            for name, (_, span) in self._feed.ranges.items():
+                if row == len(candidate) - 1 or {left, right} & set(values[name].tolist()):
+                    changes = substitute(values[name], left, right)
+                    sure += [self._with(candidate, [row], name, new) for new in changes]
+                    changes = guess(values[name], span, left, right)
+                    guessed += [self._with(candidate, [row], name, new) for new in changes]
+                if len(sure) >= _MOST_SOLUTIONS:
+                    break
+        return sure[:_MOST_SOLUTIONS], guessed[:_MOST_SOLUTIONS]
 
     def _mutated(self, candidate: Candidate, trial: int) -> Candidate:
         rng, ranges, count = self._rng, self._feed.ranges, len(candidate)

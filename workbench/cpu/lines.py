@@ -1,6 +1,7 @@
 """From instructions to the lines of source that they came from."""
 
 import functools
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ def line_at(image: Image, address: int) -> Line:
     while span and not span.line:
         span = image.span_at(span.start - 4)
     if span is None:
-        return Line("", 0, function)
+        # The parts of the library that are written in Zig have names like c.stdlib.qsort.
+        return Line("", 0, re.sub(r"^(c|compiler_rt)\.(\w+\.)*(?=[A-Za-z_])", "", function))
     return Line(span.file, span.line, image.debug.function_of(span) or function)
 
 

@@ -1,6 +1,5 @@
 """Links a C task with the harness, into a static executable for a Linux machine."""
 
-import functools
 import hashlib
 import platform
 import sys
@@ -18,7 +17,7 @@ from workbench.progress import announce
 from workbench.toolchain.c import UNDEFINED, clang_command, compile_source, in_libc, link_error
 from workbench.toolchain.debug import Signature
 from workbench.toolchain.image import Image, load_image
-from workbench.toolchain.zig import compile_error, run_zig
+from workbench.toolchain.zig import compile_error, run_zig, zig_version
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ def _link(task: Task, objects: list[Path], target: Target, folder: Path) -> byte
     if unknown := [match[0] for match in missing if not in_libc(match[1])]:
         raise link_error(task, "\n".join(unknown))
     if missing:
-        built = cache_folder("zig") / f"musl-{target.triple}-{_compiler_version()}"
+        built = cache_folder("zig") / f"musl-{target.triple}-{zig_version()}"
         if not built.exists():
             announce(
                 f"Building the C library for {target.triple}. This takes a minute or two, once."
@@ -156,7 +155,7 @@ def _call(signature: Signature | None, target: Target) -> Path:
 def _object(main: str, files: dict[str, str], target: Target, flags: tuple[str, ...] = ()) -> Path:
     """Compile the harness's own code, once. It has no debug information, so no input is its own."""
     command = [*_clang(target, "2"), "-ffreestanding", "-fno-strict-aliasing", *flags]
-    key = hashlib.sha256(repr((files, command, _compiler_version())).encode()).hexdigest()[:24]
+    key = hashlib.sha256(repr((files, command, zig_version())).encode()).hexdigest()[:24]
     built = cache_folder("host") / f"{key}.o"
     if not built.is_file():
         with tempfile.TemporaryDirectory() as folder, atomic(built) as scratch:
@@ -166,11 +165,6 @@ def _object(main: str, files: dict[str, str], target: Target, flags: tuple[str, 
             if result.returncode:
                 raise compile_error(Path(folder, main), result.stderr)
     return built
-
-
-@functools.cache
-def _compiler_version() -> str:
-    return run_zig(["version"]).stdout.strip()
 
 
 def _cores_header() -> str:

@@ -17,7 +17,7 @@ def plot_search(slow: SlowInputs, *, ax: Axes | None = None) -> Axes:
     ax.axhline(slow.typical_cycles, color=GREY, linestyle="--", label="A typical random run")
     ax.set(xlabel="Trials", ylabel="Time (simulated cycles)", ylim=(0, 1.1 * slow.cycles))
     readable(ax.yaxis)
-    ax.legend(loc="lower right", frameon=False)
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)
     return ax
 
 

@@ -15,7 +15,7 @@ from workbench.catalog.tasks import Task
 from workbench.errors import WorkbenchError
 from workbench.files import atomic, bundled, cache_folder, write_text
 from workbench.progress import announce
-from workbench.toolchain.zig import compile_error, run_zig, zig_folder
+from workbench.toolchain.zig import compile_error, run_zig, zig_folder, zig_version
 
 _TARGET = "aarch64-linux-musl"
 _DIALECT = (
@@ -135,7 +135,7 @@ def _link(task: Task, objects: list[Path], folder: Path) -> bytes:
 
 
 def _link_with_libc(objects: list[Path], output: Path) -> subprocess.CompletedProcess[str]:
-    built = cache_folder("zig") / f"musl-{_runtime_key()}"
+    built = cache_folder("zig") / f"musl-{_TARGET}-{zig_version()}"
     if not built.exists():
         announce("Building the C library for AArch64. This takes a minute or two, once.")
     target = ["-target", _TARGET, "-mcpu=cortex_a53", "-O2", "-g", "-Wl,--no-gc-sections"]
@@ -163,7 +163,7 @@ def link_error(task: Task, diagnostics: str) -> WorkbenchError:
 def _runtime_key() -> str:
     """Hash all that decides a link, apart from the user's own objects."""
     sources = [Path(__file__), *sorted(bundled("data", "runtime").glob("*.c"))]
-    text = b"".join(path.read_bytes() for path in sources) + run_zig(["version"]).stdout.encode()
+    text = b"".join(path.read_bytes() for path in sources) + zig_version().encode()
     return hashlib.sha256(text).hexdigest()[:16]
 
 

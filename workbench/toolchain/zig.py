@@ -1,5 +1,6 @@
 """The clang and LLD that the `ziglang` wheel carries."""
 
+import functools
 import os
 import re
 import subprocess
@@ -36,6 +37,11 @@ def run_zig(
         errors="replace",
         check=False,
     )
+
+
+@functools.cache
+def zig_version() -> str:
+    return run_zig(["version"]).stdout.strip()
 
 
 def compile_error(source: Path, diagnostics: str) -> WorkbenchError:
