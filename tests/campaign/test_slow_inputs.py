@@ -119,6 +119,16 @@ def test_coverage_names_what_never_ran_and_leaves_out_what_cannot(write):
     assert wb.coverage(**rare(write, "key % 2"), runs=100).unreached == ()
 
 
+def test_coverage_starts_few_emulators_however_slow_each_is_to_start(write, monkeypatch):
+    from workbench.cpu import reach
+
+    started, original = [], reach.Emulator
+    monkeypatch.setattr(reach, "Emulator", lambda *given: started.append(1) or original(*given))
+    monkeypatch.setattr("workbench.campaign.executors._JOB_SECONDS", 0)
+    assert wb.coverage(**rare(write), runs=200).unreached
+    assert len(started) <= 16
+
+
 def test_coverage_sees_inside_a_line_and_through_a_table_of_functions(write):
     text = """volatile int sink; int mode;
     static void one(void) { sink = 1; }

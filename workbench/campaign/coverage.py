@@ -1,6 +1,7 @@
 """`wb.coverage`: the lines and branch directions that a campaign never ran."""
 
 import dataclasses
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing, suppress
@@ -23,6 +24,7 @@ from workbench.toolchain.feed import Feed
 from workbench.toolchain.image import Image
 
 _UNOPTIMISED_ALLOWANCE = 16  # how much longer and deeper a run may be without optimisation
+_MOST_JOBS = 16
 _MOST_STACK_BYTES = 64 << 20
 
 
@@ -160,7 +162,9 @@ def find_reach(
     dispatcher = Dispatcher(workers, executor)
     wanted = {item.address: FELL_THROUGH | JUMPED for item in code if item.is_conditional}
     needed = runs if feed.values(seed, 0) else min(runs, activations)
-    batches = dispatcher.run(make_job, range(needed), activations)
+    # Each job starts an emulator, which can take longer than a job should: so make few of them.
+    multiple = activations * math.ceil(needed / _MOST_JOBS / activations)
+    batches = dispatcher.run(make_job, range(needed), multiple)
     with progress_bar(needed, "Coverage", show=progress) as bar, closing(batches):
         for batch in batches:
             bar.update(len(batch))
